@@ -1,0 +1,84 @@
+/** The configuration as the actors read it: checked, with defaults filled in and units resolved. */
+
+export type WalMode = 'write' | 'fsync' | 'none';
+export type DeduplicationMode = 'basic' | 'extended' | 'keep_first' | 'keep_latest';
+export type FilterField = 'routing_key' | 'sharding_key';
+
+export interface RetentionSettings {
+  /** `Infinity` when unset, as is `maxBytes`. */
+  readonly maxAgeMs: number;
+  readonly maxBytes: number;
+  readonly overflow: 'reject' | 'drop_oldest';
+  readonly consumed: boolean;
+  readonly minAgeMs: number;
+}
+
+export interface QueueSettings {
+  readonly name: string;
+  readonly storage: 'memory' | 'disk';
+  readonly walMode: WalMode;
+  readonly deduplicationMode: DeduplicationMode;
+  readonly latencyMs: number;
+  readonly pollMaxBatch: number;
+  readonly pollMinBatch: number;
+  readonly pollBatchTimeoutMs: number;
+  readonly pollYieldEvery: number;
+  /** Sorted, each field at most once. */
+  readonly disabledFilters: readonly FilterField[];
+  readonly maxMessageBytes: number;
+  readonly retention: RetentionSettings;
+}
+
+/** Buckets `from` to `to`, both included. */
+export type BucketRange = readonly [from: number, to: number];
+
+export interface ShardLayout {
+  readonly name: string;
+  /** Ascending, with touching ranges joined, so that equal maps compare equal. Never empty. */
+  readonly buckets: readonly BucketRange[];
+}
+
+/** What is fixed once data exists. */
+export interface Layout {
+  readonly bucketCount: number;
+  /** In code-unit order of their names. Together they hold every bucket once. */
+  readonly shards: readonly ShardLayout[];
+  readonly partitions: number;
+}
+
+export interface MemorySettings {
+  readonly limitBytes: number;
+  readonly spillingPercent: number;
+}
+
+export interface SpillingSettings {
+  readonly enabled: boolean;
+  /** An absolute path, or '' for the temporary directory. */
+  readonly root: string;
+  /** `Infinity` for no limit, as for `maxClientBytes`. */
+  readonly maxTotalBytes: number;
+  readonly maxClientBytes: number;
+  readonly maxPartBytes: number;
+  readonly workersCount: number;
+  readonly queueSize: number;
+}
+
+export interface FeatureSettings {
+  readonly validation: boolean;
+  readonly routerMetrics: boolean;
+  readonly storageMetrics: boolean;
+}
+
+export interface Settings {
+  /** An absolute path. */
+  readonly dataDir: string;
+  readonly memory: MemorySettings;
+  readonly features: FeatureSettings;
+  readonly queues: ReadonlyMap<string, QueueSettings>;
+  readonly layout: Layout;
+  readonly spilling: SpillingSettings;
+  /** Keys that were accepted and have no effect, as dotted paths. */
+  readonly ignored: readonly string[];
+  /** Sentences for the logger, about accepted keys whose lack of effect could surprise. */
+  readonly warnings: readonly string[];
+}

@@ -1,0 +1,80 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+const layers = ['protocols', 'config', 'actors', 'system'];
+const actorFolders = ['files', 'memory', 'router', 'shard', 'spilling'];
+
+const nact = { regex: '^nact$', message: 'Only actors/runtime/ imports nact.' };
+const outsideWorld = {
+  regex: '^(lmdb|(node:)?(fs|net|os|timers|perf_hooks)(/.*)?)$',
+  message: 'Actors reach the disk, the index and time through protocols/ports.ts.',
+};
+
+function folders(names, message) {
+  return { regex: `^(\\.\\./)+(${names.join('|')})/`, message };
+}
+
+function laterLayers(layer) {
+  const later = layers.slice(layers.indexOf(layer) + 1);
+  return folders(later, `Imports run one way: ${layers.join(' ← ')}.`);
+}
+
+function restrict(folder, ...patterns) {
+  return {
+    files: [`${folder}/**/*.ts`],
+    rules: { 'no-restricted-imports': ['error', { patterns }] },
+  };
+}
+
+function otherActors(folder) {
+  const others = actorFolders.filter((name) => name !== folder);
+  return folders(others, 'Actor folders do not import each other: send an event.');
+}
+
+export default defineConfig(
+  { ignores: ['dist/', '**/node_modules/'] },
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  {
+    files: ['**/*.js'],
+    languageOptions: { globals: { Buffer: 'readonly', console: 'readonly', process: 'readonly' } },
+  },
+  {
+    files: ['**/*.ts'],
+    ignores: ['test/**'],
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+    },
+  },
+  {
+    files: layers.map((layer) => `${layer}/**/*.ts`),
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      'no-console': 'error',
+      '@typescript-eslint/switch-exhaustiveness-check': [
+        'error',
+        { considerDefaultExhaustiveForUnions: true },
+      ],
+    },
+  },
+  restrict('protocols', laterLayers('protocols'), nact),
+  restrict('config', laterLayers('config'), nact),
+  restrict('system', nact),
+  restrict('actors/runtime', laterLayers('actors'), otherActors('runtime'), outsideWorld),
+  actorFolders.map((folder) =>
+    restrict(`actors/${folder}`, laterLayers('actors'), otherActors(folder), outsideWorld, nact),
+  ),
+  {
+    files: ['actors/**/*.ts'],
+    rules: {
+      'no-restricted-globals': ['error', 'setTimeout', 'setInterval', 'performance'],
+      'no-restricted-properties': [
+        'error',
+        { object: 'Date', property: 'now' },
+        { object: 'Math', property: 'random' },
+      ],
+    },
+  },
+);

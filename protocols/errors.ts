@@ -1,0 +1,75 @@
+/** Every error code, and whether the same request can succeed later without being changed. */
+const RETRYABLE = {
+  CONFIG_INVALID: false,
+  DATA_DIR_LOCKED: true,
+  LAYOUT_CHANGED: false,
+  UNKNOWN_QUEUE: false,
+  INVALID_REQUEST: false,
+  TOO_LARGE: false,
+  DUPLICATE: false,
+  PAYLOAD_MISMATCH: false,
+  FILTER_DISABLED: false,
+  CURSOR_INVALID: false,
+  CURSOR_EXPIRED: false,
+  FENCED: false,
+  QUEUE_FULL: true,
+  OVERLOADED: true,
+  OUT_OF_MEMORY: true,
+  NO_SPACE: true,
+  SPILL_LIMIT: true,
+  BLOB_NOT_FOUND: false,
+  BLOB_EXISTS: false,
+  CORRUPT: false,
+  IO_ERROR: true,
+  UNAUTHENTICATED: false,
+  FORBIDDEN: false,
+  UNAVAILABLE: true,
+  // A blind retry could store the message twice.
+  OUTCOME_UNKNOWN: false,
+  CLOSED: false,
+} as const;
+
+export type ErrorCode = keyof typeof RETRYABLE;
+
+/** The one error class. Its message names the cause and the fix, and never holds a payload. */
+export class SpillwayError extends Error {
+  override readonly name = 'SpillwayError';
+  readonly code: ErrorCode;
+  /** Whether sending the same request again is safe and may succeed. */
+  readonly retryable: boolean;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.retryable = RETRYABLE[code];
+  }
+}
+
+/** Narrows a caught value to an expected failure. Anything else is a bug, and is thrown on. */
+export function expected(error: unknown): SpillwayError {
+  if (error instanceof SpillwayError) return error;
+  throw error;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The operating system's code for a failure, such as `ENOENT`. */
+export function systemCodeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** Turns what a port threw into an expected failure. `action` completes "Could not …". */
+export function portError(action: string, cause: unknown): SpillwayError {
+  if (cause instanceof SpillwayError) return cause;
+  const code = systemCodeOf(cause);
+  const problem = `Could not ${action}: ${messageOf(cause)}.`;
+  return code === 'ENOSPC' || code === 'EDQUOT'
+    ? new SpillwayError('NO_SPACE', `${problem} Free some disk space.`, { cause })
+    : new SpillwayError('IO_ERROR', `${problem} Check the path and the disk.`, { cause });
+}
+
+export function closedError(what = 'Spillway'): SpillwayError {
+  return new SpillwayError('CLOSED', `${what} is closed and takes no more requests.`);
+}
