@@ -21,6 +21,8 @@ export interface QueueSettings {
   readonly latencyMs: number;
   readonly pollMaxBatch: number;
   readonly pollMinBatch: number;
+  /** The least batch for `consume`: 1 unless `poll_min_batch` is set. */
+  readonly consumeMinBatch: number;
   readonly pollBatchTimeoutMs: number;
   readonly pollYieldEvery: number;
   /** Sorted, each field at most once. */
@@ -69,6 +71,11 @@ export interface FeatureSettings {
   readonly storageMetrics: boolean;
 }
 
+export interface OrchestratorSettings {
+  readonly rebalanceTimeoutMs: number;
+  readonly syncTimeoutMs: number;
+}
+
 export interface Settings {
   /** An absolute path. */
   readonly dataDir: string;
@@ -77,6 +84,7 @@ export interface Settings {
   readonly queues: ReadonlyMap<string, QueueSettings>;
   readonly layout: Layout;
   readonly spilling: SpillingSettings;
+  readonly orchestrator: OrchestratorSettings;
   /** Keys that were accepted and have no effect, as dotted paths. */
   readonly ignored: readonly string[];
   /** Sentences for the logger, about accepted keys whose lack of effect could surprise. */

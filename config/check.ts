@@ -1,0 +1,42 @@
+import { resolve } from 'node:path';
+import { keepKnownKeys } from './keys.js';
+import { checkQueues } from './queues.js';
+import type { Report } from './report.js';
+import { checkLayout } from './routing.js';
+import { document } from './schema/document.js';
+import { native, type NativeConfig } from './schema/native.js';
+import { find, type Node } from './tree.js';
+import { valueOf } from './values.js';
+
+/** Its paths are absolute. */
+export type CheckedConfig = NativeConfig & { data_dir: string };
+
+export interface Reader {
+  /** What relative paths start from. */
+  readonly directory: string;
+  readonly instance: string | undefined;
+  readonly report: Report;
+}
+
+/** From a tree in any layout to Spillway's own keys, or to one error with every problem. */
+export async function checkConfig(written: Node, reader: Reader): Promise<CheckedConfig> {
+  const { report, directory } = reader;
+  const root = keepKnownKeys(written, document, report);
+  const config = valueOf(root, native, report) ?? {};
+  checkQueues(find(root, 'queues'), report);
+  checkLayout(root, report);
+  report.throwIfAny();
+
+  const ignored = [...new Set([...(config.ignored ?? []), ...report.ignored])];
+  return withAbsolutePaths(ignored.length > 0 ? { ...config, ignored } : config, directory);
+}
+
+function withAbsolutePaths(config: NativeConfig, directory: string): CheckedConfig {
+  const { spilling } = config;
+  if (spilling?.root) spilling.root = resolve(directory, spilling.root);
+  const ssl = config.config?.etcd?.ssl ?? {};
+  for (const key of ['ca_file', 'ca_path', 'ssl_cert', 'ssl_key'] as const) {
+    if (ssl[key]) ssl[key] = resolve(directory, ssl[key]);
+  }
+  return { ...config, data_dir: resolve(directory, config.data_dir ?? 'spillway-data') };
+}

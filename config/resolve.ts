@@ -1,0 +1,53 @@
+import { GiB, MiB } from '../protocols/limits.js';
+import type { CheckedConfig } from './check.js';
+import { queueSettings } from './queues.js';
+import { layoutOf } from './routing.js';
+import type { NativeConfig } from './schema/native.js';
+import { readMilliseconds } from './schema/units.js';
+import type { FeatureSettings, Settings, SpillingSettings } from './settings.js';
+import { warningsAbout } from './warnings.js';
+
+/** Fills in the defaults. */
+export function settingsOf(config: CheckedConfig): Settings {
+  const { memory = {}, orchestrator = {}, wal = {} } = config;
+  const queues = (config.queues ?? []).map((entry) => queueSettings(entry, wal.mode ?? 'write'));
+  return {
+    dataDir: config.data_dir,
+    memory: {
+      limitBytes: memory.limit ?? 256 * MiB,
+      spillingPercent: memory.spilling_percent ?? 80,
+    },
+    features: featureSettings(config),
+    queues: new Map(queues.map((queue) => [queue.name, queue])),
+    layout: layoutOf(config.sharding, orchestrator.partitions),
+    spilling: spillingSettings(config),
+    orchestrator: {
+      rebalanceTimeoutMs: readMilliseconds(orchestrator.rebalance_timeout ?? 0.1, 's'),
+      syncTimeoutMs: readMilliseconds(orchestrator.sync_timeout ?? 10, 's'),
+    },
+    ignored: config.ignored ?? [],
+    warnings: warningsAbout(config),
+  };
+}
+
+function featureSettings({ features = {} }: NativeConfig): FeatureSettings {
+  const metrics = features.metrics_enabled;
+  const layers = typeof metrics === 'object' ? metrics : { router: metrics, storage: metrics };
+  return {
+    validation: features.validation_enabled ?? true,
+    routerMetrics: layers.router ?? true,
+    storageMetrics: layers.storage ?? true,
+  };
+}
+
+function spillingSettings({ spilling = {} }: NativeConfig): SpillingSettings {
+  return {
+    enabled: spilling.enable ?? true,
+    root: spilling.root ?? '',
+    maxTotalBytes: (spilling.max_total_size ?? 20 * GiB) || Infinity,
+    maxClientBytes: spilling.max_file_size || Infinity,
+    maxPartBytes: spilling.max_file_part_size ?? 100 * MiB,
+    workersCount: spilling.io_thread_pool?.workers_count ?? 2,
+    queueSize: spilling.io_thread_pool?.queue_size ?? 1000,
+  };
+}

@@ -1,0 +1,33 @@
+/** Follows a schema down a tree. */
+import { z } from 'zod';
+import { isList, isMap, type Node } from '../tree.js';
+
+export type Schema = z.core.$ZodType;
+
+function unwrap(schema: Schema): Schema {
+  const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodNonOptional;
+  return wraps ? unwrap(schema.unwrap()) : schema;
+}
+
+/** Of a union's forms, the one that `node` is written in; the first if it fits none. */
+export function formOf(schema: Schema, node: Node): Schema {
+  const inner = unwrap(schema);
+  if (!(inner instanceof z.ZodUnion)) return inner;
+  const fitting = inner.options.find((option) =>
+    option instanceof z.ZodObject ? isMap(node) : option instanceof z.ZodTuple && isList(node),
+  );
+  return fitting ?? inner.options[0] ?? inner;
+}
+
+export function keysOf(schema: Schema | undefined): string[] {
+  const inner = schema && unwrap(schema);
+  return inner instanceof z.ZodObject ? Object.keys(inner.shape) : [];
+}
+
+export function childOf(schema: Schema, step: string | number): Schema | undefined {
+  const inner = unwrap(schema);
+  if (typeof step === 'number') return inner instanceof z.ZodArray ? inner.element : undefined;
+  if (inner instanceof z.ZodRecord) return inner.valueType;
+  if (!(inner instanceof z.ZodObject) || !Object.hasOwn(inner.shape, step)) return undefined;
+  return unwrap(inner.shape[step] as Schema);
+}

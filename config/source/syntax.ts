@@ -1,0 +1,66 @@
+import { Composer, Lexer, Parser } from 'yaml';
+import type { CST, Document, ErrorCode, LineCounter } from 'yaml';
+import { MAX_DEPTH } from '../limits.js';
+import type { Report } from '../report.js';
+import { TOO_DEEP } from './budget.js';
+
+const QUOTE_IT = 'Put the value in single quotes.';
+const UNKNOWN_TAG = `a value that starts with "!" is a tag. ${QUOTE_IT}`;
+
+/** The parser's own messages quote the source, which may be a password, so none is passed on. */
+const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: 'a tab is used to indent. Use spaces.',
+  BAD_INDENT: 'the indentation is uneven, or a bracket is left open.',
+  BAD_DQ_ESCAPE: `a backslash in double quotes starts an escape. ${QUOTE_IT}`,
+  BAD_SCALAR_START: `a value starts with a reserved character. ${QUOTE_IT}`,
+  BLOCK_AS_IMPLICIT_KEY:
+    'a key follows a value. Check the indentation, and quote a value that holds ": ".',
+  MISSING_CHAR: 'a closing quote, a bracket, a comma, a "-" or a ": " is missing.',
+  MULTILINE_IMPLICIT_KEY: 'a key lacks its colon, or the space after it.',
+  TAG_RESOLVE_FAILED: UNKNOWN_TAG,
+};
+
+/** The file's one document, or undefined if it has none. Throws on any syntax error. */
+export function parseYaml(
+  text: string,
+  lines: LineCounter,
+  report: Report,
+): Document.Parsed | undefined {
+  const at = (offset: number): { path: []; line: number } => ({
+    path: [],
+    line: lines.linePos(offset).line,
+  });
+
+  /** Feeds the parser by hand, to give up on deep nesting before the rest is parsed. */
+  function* tokens(): Generator<CST.Token> {
+    const parser = new Parser(lines.addNewLine);
+    lines.addNewLine(0);
+    for (const lexeme of new Lexer().lex(text)) {
+      yield* parser.next(lexeme);
+      if (parser.stack.length > MAX_DEPTH) report.fail(at(parser.offset), TOO_DEEP);
+    }
+    yield* parser.end();
+  }
+
+  // The library's test for repeated keys is quadratic, so the tree's builder makes its own.
+  const composer = new Composer({ uniqueKeys: false, logLevel: 'silent' });
+  const documents = [...composer.compose(tokens(), true, text.length)];
+  const reportedLines = new Set<number>();
+  for (const { errors, warnings } of documents) {
+    const lostTags = warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED');
+    for (const { code, pos } of [...errors, ...lostTags]) {
+      const place = at(pos[0]);
+      if (reportedLines.has(place.line)) continue;
+      reportedLines.add(place.line);
+      const explanation = EXPLANATIONS[code] ?? 'check the indentation, brackets and quotes.';
+      report.add(place, `is not valid YAML: ${explanation}`);
+    }
+  }
+  const [first, second] = documents.filter(
+    ({ contents }) => contents && contents.range[0] < contents.range[1],
+  );
+  if (second)
+    report.add(at(second.range[0]), 'a second YAML document starts here. Remove the "---".');
+  report.throwIfAny();
+  return first;
+}

@@ -1,0 +1,51 @@
+/** Checks a tree's values against a schema, and words the problems. */
+import { z } from 'zod';
+import { quote } from '../protocols/text.js';
+import type { Report } from './report.js';
+import { closest, find, isList, isMap, mayHoldPassword, toPlain, type Node } from './tree.js';
+
+/** The checked value, or undefined if the node is absent or wrong. Problems go to `report`. */
+export function valueOf<Schema extends z.core.$ZodType>(
+  node: Node | undefined,
+  schema: Schema,
+  report?: Report,
+): z.output<Schema> | undefined {
+  if (!node) return undefined;
+  const result = z.safeParse(schema, toPlain(node));
+  if (report) for (const issue of result.error?.issues ?? []) reportIssue(node, issue, report);
+  return result.data;
+}
+
+function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void {
+  const path = issue.path as (string | number)[];
+  const node = find(root, ...path);
+  if (!node) {
+    report.add(closest(root, ...path), `needs ${quote(String(path.at(-1)))}.`);
+  } else if (issue.code === 'invalid_union') {
+    // Every union is a scalar's form, then a map's or a list's.
+    const form = issue.errors[isMap(node) || isList(node) ? 1 : 0] ?? [];
+    for (const inner of form) reportIssue(node, inner, report);
+  } else if (issue.code === 'invalid_key') {
+    report.add(node, `must have as its key ${issue.issues[0]?.message}.`);
+  } else if (issue.code === 'too_small' || issue.code === 'too_big') {
+    const isRange = (issue.code === 'too_small' ? issue.minimum : issue.maximum) === 2;
+    report.add(node, isRange ? 'must be a bucket or [from, to].' : 'must not be empty.');
+  } else {
+    report.add(node, `must be ${expectation(issue)}${found(node)}.`);
+  }
+}
+
+function expectation(issue: z.core.$ZodIssue): string {
+  if (issue.code !== 'invalid_type') return issue.message;
+  if (issue.expected === 'tuple') return 'a bucket or [from, to]';
+  return issue.expected === 'array' ? 'a list, such as [a, b]' : 'a map of "key: value" pairs';
+}
+
+function found(node: Node): string {
+  const { value, path } = node;
+  if (value === null) return '; it is empty';
+  if (typeof value === 'object') return isMap(node) ? '; it is a map' : '; it is a list';
+  // A file that is one scalar may be a password's file, given by mistake.
+  if (mayHoldPassword(node) || path.length === 0) return '';
+  return `; it is ${typeof value === 'string' ? quote(value) : value}`;
+}

@@ -1,0 +1,24 @@
+import type { NativeConfig } from './schema/native.js';
+
+/** Sentences about accepted keys whose lack of effect could surprise. */
+export function warningsAbout({ credentials, config, ignored = [] }: NativeConfig): string[] {
+  const warnings: string[] = [];
+  if (credentials) {
+    warnings.push(
+      'credentials are checked but not enforced in this version: every caller may use every queue.',
+    );
+  }
+  if (config?.etcd) {
+    warnings.push(
+      'config.etcd is checked but not read in this version: only the local settings apply.',
+    );
+  }
+  if (ignored.some((path) => /(^|\.)wal\.dir$/.test(path))) {
+    warnings.push('wal.dir is ignored: queues are stored in data_dir.');
+  }
+  for (const key of ['include', 'conditional', 'selector_config']) {
+    if (ignored.includes(key))
+      warnings.push(`${key} is ignored, and so are the settings that it would add.`);
+  }
+  return warnings;
+}
