@@ -1,5 +1,10 @@
 import { resolve } from 'node:path';
+import { checkCredentials } from './credentials.js';
 import { keepKnownKeys } from './keys.js';
+import { joinInstances } from './layouts/cluster.js';
+import { instancesOf, withChosen } from './layouts/instances.js';
+import { withReplicasetShards } from './layouts/shards.js';
+import { withoutRoles } from './layouts/tqe.js';
 import { checkQueues } from './queues.js';
 import type { Report } from './report.js';
 import { checkLayout } from './routing.js';
@@ -7,6 +12,7 @@ import { document } from './schema/document.js';
 import { native, type NativeConfig } from './schema/native.js';
 import { find, type Node } from './tree.js';
 import { valueOf } from './values.js';
+import { Variables } from './variables.js';
 
 /** Its paths are absolute. */
 export type CheckedConfig = NativeConfig & { data_dir: string };
@@ -21,14 +27,21 @@ export interface Reader {
 /** From a tree in any layout to Spillway's own keys, or to one error with every problem. */
 export async function checkConfig(written: Node, reader: Reader): Promise<CheckedConfig> {
   const { report, directory } = reader;
-  const root = keepKnownKeys(written, document, report);
+  const root = await translate(keepKnownKeys(written, document, report), reader);
   const config = valueOf(root, native, report) ?? {};
   checkQueues(find(root, 'queues'), report);
   checkLayout(root, report);
+  checkCredentials(find(root, 'credentials'), report);
   report.throwIfAny();
 
   const ignored = [...new Set([...(config.ignored ?? []), ...report.ignored])];
   return withAbsolutePaths(ignored.length > 0 ? { ...config, ignored } : config, directory);
+}
+
+async function translate(root: Node, { directory, instance, report }: Reader): Promise<Node> {
+  const cluster = withChosen(instancesOf(root, report), instance, report);
+  const joined = await joinInstances(cluster, new Variables(directory, report), report);
+  return withReplicasetShards(withoutRoles(joined, report), cluster.all, report);
 }
 
 function withAbsolutePaths(config: NativeConfig, directory: string): CheckedConfig {

@@ -11,6 +11,7 @@ import type { Config } from './schema/document.js';
 import type { Settings } from './settings.js';
 import { readText } from './source/file.js';
 import { treeFromObject } from './source/object.js';
+import { escapeTemplates } from './templates.js';
 
 export type { Config };
 
@@ -24,7 +25,7 @@ export interface LoadOptions {
  * paths and variables filled in, which `start()` takes as it would take the path.
  */
 export async function loadConfig(path: string, options?: LoadOptions): Promise<Config> {
-  return checkFile(path, options);
+  return escapeTemplates(await checkFile(path, options));
 }
 
 /** A string is a YAML file's path, and undefined means every default. */

@@ -6,6 +6,7 @@ import { foreignKeys } from './schema/fields.js';
 import { childOf, formOf, keysOf, type Schema } from './schema/navigate.js';
 import { nearest } from './spelling.js';
 import { entriesOf, isList, isMap, itemsOf, mayHoldPassword, type Node } from './tree.js';
+import { valueOf } from './values.js';
 
 const NOT_AVAILABLE = 'is not available in this version, which runs inside one process. Remove it.';
 
@@ -33,7 +34,11 @@ export function keepKnownKeys(node: Node, schema: Schema, report: Report, outer?
   }
   const holdsNames = form instanceof z.ZodRecord;
   if (!holdsNames && !(form instanceof z.ZodObject)) return node;
-  if (node.value !== null && !isMap(node)) return node;
+  if (node.value !== null && !isMap(node)) {
+    // Left empty, so that the layouts can count on maps.
+    valueOf(node, form, report);
+    return { ...node, value: new Map(), reported: true };
+  }
 
   const kept = new Map<string, Node>();
   for (const [key, child] of entriesOf(node)) {

@@ -2,7 +2,7 @@ import { GiB, MiB } from '../protocols/limits.js';
 import type { CheckedConfig } from './check.js';
 import { queueSettings } from './queues.js';
 import { layoutOf } from './routing.js';
-import type { NativeConfig } from './schema/native.js';
+import { metricsByLayer, type NativeConfig } from './schema/native.js';
 import { readMilliseconds } from './schema/units.js';
 import type { FeatureSettings, Settings, SpillingSettings } from './settings.js';
 import { warningsAbout } from './warnings.js';
@@ -31,12 +31,11 @@ export function settingsOf(config: CheckedConfig): Settings {
 }
 
 function featureSettings({ features = {} }: NativeConfig): FeatureSettings {
-  const metrics = features.metrics_enabled;
-  const layers = typeof metrics === 'object' ? metrics : { router: metrics, storage: metrics };
+  const metrics = metricsByLayer(features.metrics_enabled);
   return {
     validation: features.validation_enabled ?? true,
-    routerMetrics: layers.router ?? true,
-    storageMetrics: layers.storage ?? true,
+    routerMetrics: metrics.router,
+    storageMetrics: metrics.storage,
   };
 }
 

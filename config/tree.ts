@@ -17,6 +17,8 @@ export interface Node extends Place {
   readonly value: Scalar | Node[] | Map<string, Node>;
   /** The value came from a variable, and may be a password. */
   readonly secret?: boolean;
+  /** Its problem is reported already, and what follows from that is not worth reporting. */
+  readonly reported?: boolean;
 }
 
 const NO_ENTRIES: ReadonlyMap<string, Node> = new Map();
@@ -53,10 +55,13 @@ export function closest(node: Node, ...path: Path): Node {
 /** A copy with `child` at `keys`, or with nothing there if `child` is undefined. */
 export function put(node: Node, keys: readonly string[], child: Node | undefined): Node {
   const [key, ...deeper] = keys;
-  // A value of the wrong kind stays, for the schema to report.
-  if (key === undefined || !isMap(node) || find(node, ...keys) === child) return node;
+  if (key === undefined || find(node, ...keys) === child) return node;
   const entries = new Map(entriesOf(node));
-  const parent = entries.get(key) ?? { ...node, ...child, value: new Map() };
+  const parent = entries.get(key) ?? {
+    path: [...node.path, key],
+    line: child?.line,
+    value: new Map(),
+  };
   const replacement = deeper.length > 0 ? put(parent, deeper, child) : child;
   if (replacement) entries.set(key, replacement);
   else entries.delete(key);

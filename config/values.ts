@@ -19,6 +19,7 @@ export function valueOf<Schema extends z.core.$ZodType>(
 function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void {
   const path = issue.path as (string | number)[];
   const node = find(root, ...path);
+  if (closest(root, ...path).reported) return;
   if (!node) {
     report.add(closest(root, ...path), `needs ${quote(String(path.at(-1)))}.`);
   } else if (issue.code === 'invalid_union') {

@@ -55,6 +55,15 @@ export const spilling = section({
   }),
 });
 
+const metrics = z.union([flag, section({ router: flag, storage: flag })]);
+
+export function metricsByLayer(
+  enabled: z.output<typeof metrics> = {},
+): Record<'router' | 'storage', boolean> {
+  if (typeof enabled === 'boolean') return { router: enabled, storage: enabled };
+  return { router: enabled.router ?? true, storage: enabled.storage ?? true };
+}
+
 export const native = section({
   /** Relative to the file, or in code to the working directory. Default: `spillway-data`. */
   data_dir: path,
@@ -73,7 +82,7 @@ export const native = section({
   }),
   features: section({
     /** Per-method metrics, for both layers or for each. Default: true. */
-    metrics_enabled: z.union([flag, section({ router: flag, storage: flag })]),
+    metrics_enabled: metrics,
     /** Schema checks of messages. Default: true. */
     validation_enabled: flag,
   }),

@@ -31,3 +31,8 @@ export function childOf(schema: Schema, step: string | number): Schema | undefin
   if (!(inner instanceof z.ZodObject) || !Object.hasOwn(inner.shape, step)) return undefined;
   return unwrap(inner.shape[step] as Schema);
 }
+
+/** For keys that the schema is known to have. */
+export function schemaAt(schema: Schema, keys: readonly string[]): Schema {
+  return keys.reduce((outer, key) => childOf(outer, key) ?? z.never(), schema);
+}

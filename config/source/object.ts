@@ -4,7 +4,7 @@ import type { Node, Path } from '../tree.js';
 import { Budget } from './budget.js';
 
 /** Copies a configuration given in code. The tree shares nothing with `source`. */
-export function treeFromObject(source: unknown, report: Report): Node {
+export function treeFromObject(source: unknown, report: Report, at: Path = []): Node {
   const budget = new Budget(report);
 
   function copy(value: unknown, path: Path): Node {
@@ -34,7 +34,7 @@ export function treeFromObject(source: unknown, report: Report): Node {
   }
 
   try {
-    return copy(source, []);
+    return copy(source, at);
   } catch (error) {
     if (error instanceof SpillwayError) throw error;
     return report.fail({ path: [] }, 'a getter threw while it was read. Pass plain data.');
