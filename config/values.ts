@@ -2,7 +2,19 @@
 import { z } from 'zod';
 import { quote } from '../protocols/text.js';
 import type { Report } from './report.js';
-import { closest, find, isList, isMap, mayHoldPassword, toPlain, type Node } from './tree.js';
+import {
+  closest,
+  find,
+  isList,
+  isMap,
+  itemsOf,
+  mayHoldPassword,
+  toPlain,
+  type Node,
+} from './tree.js';
+
+/** A range of buckets is the only list of a fixed length. */
+const NOT_A_RANGE = 'must be a bucket or [from, to].';
 
 /** The checked value, or undefined if the node is absent or wrong. Problems go to `report`. */
 export function valueOf<Schema extends z.core.$ZodType>(
@@ -21,7 +33,11 @@ function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void 
   const node = find(root, ...path);
   if (closest(root, ...path).reported) return;
   if (!node) {
-    report.add(closest(root, ...path), `needs ${quote(String(path.at(-1)))}.`);
+    const missing = path.at(-1);
+    report.add(
+      closest(root, ...path),
+      typeof missing === 'string' ? `needs ${quote(missing)}.` : NOT_A_RANGE,
+    );
   } else if (issue.code === 'invalid_union') {
     // Every union is a scalar's form, then a map's or a list's.
     const form = issue.errors[isMap(node) || isList(node) ? 1 : 0] ?? [];
@@ -29,8 +45,7 @@ function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void 
   } else if (issue.code === 'invalid_key') {
     report.add(node, `must have as its key ${issue.issues[0]?.message}.`);
   } else if (issue.code === 'too_small' || issue.code === 'too_big') {
-    const isRange = (issue.code === 'too_small' ? issue.minimum : issue.maximum) === 2;
-    report.add(node, isRange ? 'must be a bucket or [from, to].' : 'must not be empty.');
+    report.add(node, itemsOf(node).length > 0 ? NOT_A_RANGE : 'must not be empty.');
   } else {
     report.add(node, `must be ${expectation(issue)}${found(node)}.`);
   }
@@ -38,8 +53,8 @@ function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void 
 
 function expectation(issue: z.core.$ZodIssue): string {
   if (issue.code !== 'invalid_type') return issue.message;
-  if (issue.expected === 'tuple') return 'a bucket or [from, to]';
-  return issue.expected === 'array' ? 'a list, such as [a, b]' : 'a map of "key: value" pairs';
+  const wantsList = issue.expected === 'array' || issue.expected === 'tuple';
+  return wantsList ? 'a list, such as [a, b]' : 'a map of "key: value" pairs';
 }
 
 function found(node: Node): string {

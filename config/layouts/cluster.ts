@@ -4,7 +4,7 @@ import { roleSections, ROUTER_ROLE, scope, STORAGE_ROLE } from '../schema/docume
 import { memoryLimit, native } from '../schema/native.js';
 import { keysOf, schemaAt } from '../schema/navigate.js';
 import { walMode } from '../schema/queue.js';
-import { find, put, type Node } from '../tree.js';
+import { entriesOf, find, isMap, put, type Node } from '../tree.js';
 import { valueOf } from '../values.js';
 import type { Variables } from '../variables.js';
 import type { Cluster, Instance } from './instances.js';
@@ -27,11 +27,7 @@ export async function joinInstances(
   let root: Node = { path: [], value: new Map() };
 
   async function take(keys: string[], deciders: readonly Instance[]): Promise<void> {
-    const written = new Set(deciders.map(({ options }) => find(options, ...keys)));
-    for (const { options } of cluster.all) {
-      const unused = find(options, ...keys);
-      if (unused && !written.has(unused)) report.ignore(unused);
-    }
+    reportOutvoted(keys, deciders, cluster.all, report);
     const nodes: (Node | undefined)[] = [];
     for (const instance of deciders) {
       const node = find(instance.options, ...keys);
@@ -52,6 +48,25 @@ export async function joinInstances(
     await take(['roles_cfg', role], decidersOfRole(role, cluster));
   }
   return root;
+}
+
+/** Lists as ignored the values that reach only instances with no say in them. */
+function reportOutvoted(
+  keys: readonly string[],
+  deciders: readonly Instance[],
+  all: readonly Instance[],
+  report: Report,
+): void {
+  const seen = new Set<Node>();
+  function visit(node: Node | undefined, counts: boolean): void {
+    if (!node || seen.has(node)) return;
+    seen.add(node);
+    if (!counts && !isMap(node)) report.ignore(node);
+    for (const child of entriesOf(node).values()) visit(child, counts);
+  }
+  if (deciders.length === all.length) return;
+  for (const { options } of deciders) visit(find(options, ...keys), true);
+  for (const { options } of all) visit(find(options, ...keys), false);
 }
 
 function decidersOfKey(key: string, { all, chosen }: Cluster): readonly Instance[] {

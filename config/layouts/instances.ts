@@ -73,6 +73,8 @@ export function withChosen(
   report: Report,
 ): Cluster {
   if (name === undefined) return { all: instances };
+  if (typeof name !== 'string')
+    report.fail({ path: [] }, 'the "instance" option must be a string.');
   const known = instances.flatMap(({ names }) => names.instance_name ?? []);
   const match = nearest(name, known);
   if (!match) {

@@ -1,0 +1,187 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
+import { readSettings } from '../../config/index.js';
+import { readYaml, refusal, save, yamlRefusal } from './files.js';
+
+describe('configuration: errors', () => {
+  it("gives all of a file's problems together, in line order", async () => {
+    const path = save(`queues:
+  - name: orders
+    storag: disk
+    poll_max_batch: 0
+  - orders
+sharding:
+  routing: { a: { buckets: [[1, 100], [201, 300]] } }
+memroy:
+`);
+    assert.deepEqual((await refusal(path)).replaceAll(path, 'FILE').split('\n  '), [
+      'Invalid configuration (5 problems):',
+      'FILE:3: queues[0].storag: unknown key. The nearest valid key is "storage".',
+      'FILE:4: queues[0].poll_max_batch: must be a whole number from 1 to 100000; it is "0".',
+      'FILE:5: queues[1]: the queue "orders" is already at queues[0] (line 2). Keep one.',
+      'FILE:7: sharding.routing: no shard has buckets 101-200. Give every bucket to a shard.',
+      'FILE:8: memroy: unknown key. The nearest valid key is "memory".',
+    ]);
+  });
+
+  it('points a misspelled or misplaced key to the right one', async () => {
+    assert.match(await refusal({ dataDir: 'x' }), /nearest valid key is "data_dir"/);
+    assert.match(await refusal({ wal: { mod: 'none' } }), /nearest valid key is "mode"/);
+    assert.match(await refusal({ spilling: { workers_count: 1 } }), /under "io_thread_pool"/);
+    assert.match(await refusal({ wal: { queues: [] } }), /one level further out/);
+    assert.match(await refusal({ constructor: 1 }), /constructor: unknown key/);
+  });
+
+  it('refuses what this version lacks', async () => {
+    for (const key of ['listen', 'tls', 'cluster']) {
+      assert.match(
+        await refusal({ [key]: {} }),
+        new RegExp(`${key}: is not available in this version`),
+      );
+    }
+    assert.match(
+      await refusal({ config: { storage: {} } }),
+      /config\.storage: needs a Tarantool cluster\. Use config\.etcd/,
+    );
+  });
+
+  it('refuses what is not plain data', async () => {
+    for (const source of [
+      7,
+      [],
+      new Map(),
+      () => {},
+      { queues: new Set(['a']) },
+      { wal: new Date() },
+    ])
+      await refusal(source);
+    await refusal({
+      get queues() {
+        throw new Error('no');
+      },
+    });
+  });
+
+  it('keeps a message short and printable', async () => {
+    const keys = Array.from({ length: 500 }, (_, index) => [
+      `\x1b[31m${index}${'k'.repeat(999)}`,
+      1,
+    ]);
+    const message = await refusal(Object.fromEntries(keys));
+    assert.match(message, /and 450 more/);
+    assert.ok(message.length < 20_000 && !message.includes('\x1b'));
+  });
+
+  it('never shows a password', async () => {
+    const typed = [
+      '"hunter2',
+      '!hunter2',
+      '*hunter2',
+      '@hunter2',
+      '|hunter2',
+      '"a\\hunter2"',
+      '[hunter2]',
+      'a: hunter2',
+      '{hunter2}',
+      "'a'hunter2",
+      "'{{ hunter2 }}'",
+    ];
+    for (const text of [
+      ...typed.map((password) => `credentials:\n  users:\n    ann:\n      password: ${password}\n`),
+      'credentials: {users: {ann: {password: a,hunter2}}}',
+      'credentials: {users: {ann: {password:hunter2}}}',
+      'credentials: {users: {ann: {pasword: hunter2}}}',
+      'credentials: {users: {ann: hunter2}}',
+      'config: {etcd: {endpoints: "http://root:hunter2@etcd", prefix: /a}}',
+      'hunter2',
+    ]) {
+      assert.doesNotMatch(await yamlRefusal(text), /unter2/, text);
+    }
+    const filled =
+      "config: {context: {a: {from: file, file: a.txt}}}\nwal: {mode: '{{ context.a }}'}";
+    assert.doesNotMatch(await refusal(save(filled, { 'a.txt': 'hunter2' })), /hunter2/);
+  });
+
+  it('prints nothing, and loads the parser only for a file', () => {
+    const script = `
+      import { createRequire } from 'node:module';
+      import { readSettings } from ${JSON.stringify(new URL('../../config/index.js', import.meta.url))};
+      const { cache } = createRequire(process.cwd() + '/');
+      const parserLoaded = () => Object.keys(cache).some((path) => /node_modules.yaml./.test(path));
+      process.stderr.write = (text) => process.stdout.write(text);
+      await readSettings({ queues: ['a'] });
+      const before = parserLoaded();
+      await readSettings(${JSON.stringify(save('%ODD\n---\napp: !odd {[a]: b}'))}).catch(() => {});
+      console.log(before, parserLoaded());`;
+    const output = execFileSync(process.execPath, [
+      '--import=tsx',
+      '--input-type=module',
+      '-e',
+      script,
+    ]);
+    assert.equal(String(output), 'false true\n');
+  });
+
+  it('fails only with CONFIG_INVALID, whatever the shape', async () => {
+    const key = fc.constantFrom(
+      ...`queues name wal mode memory limit memtx sharding routing buckets roles roles_cfg groups replicasets
+        instances roles.tqe-storage roles.tqe-router features metrics_enabled config context from
+        credentials users orchestrator partitions ignored __proto__`.split(/\s+/),
+    );
+    const { map } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 5 },
+        fc.constantFrom(null, 1, 'storage', 'env', '{{ a }}', true),
+        tie('map'),
+        fc.array(tie('value'), { maxLength: 2 }),
+      ),
+      map: fc.dictionary(key, tie('value'), { maxKeys: 4 }),
+    }));
+    await fc.assert(
+      fc.asyncProperty(map, async (config) => {
+        await readSettings(config).catch((error) =>
+          assert.equal(error.code, 'CONFIG_INVALID', error),
+        );
+      }),
+      { seed: 3, numRuns: 500 },
+    );
+  });
+});
+
+describe('configuration: credentials and etcd', () => {
+  it('warns that nothing acts on them, and keeps passwords out of the settings', async () => {
+    const settings = await readYaml(`
+credentials:
+  users:
+    guest:
+    ann: { password: 987654, roles: [tqe_producer, auditor], privileges: [{ permissions: [read], universe: true, lua_call: [all] }] }
+config:
+  etcd: { endpoints: ['http://localhost:2379'], prefix: /app, ssl: { ca_file: ca.pem }, http: { request: { timeout: 3 } } }
+`);
+    assert.deepEqual(settings.ignored, [
+      'credentials.users.ann.privileges[0].lua_call',
+      'config.etcd.http',
+    ]);
+    assert.match(
+      settings.warnings.join('\n'),
+      /^credentials .* not enforced.*\n.*"auditor" is not defined.*\nconfig\.etcd .* not read.*$/,
+    );
+    assert.doesNotMatch(JSON.stringify(settings), /987654/);
+  });
+
+  it('checks them', async () => {
+    assert.match(
+      await yamlRefusal('credentials: {roles: {a: {privileges: [{permissions: [raed]}]}}}'),
+      /must be one of read, write/,
+    );
+    assert.match(
+      await yamlRefusal('credentials: {roles: {a: {roles: [b]}, b: {roles: [a]}}}'),
+      /"b" include itself/,
+    );
+    assert.match(
+      await yamlRefusal('config: {etcd: {prefix: app}}'),
+      /needs "endpoints"[^]*starts with "\/"/,
+    );
+  });
+});
