@@ -1,0 +1,68 @@
+/** What a row of the benchmark is: a trial for each contender, and the targets between them. */
+
+export interface Measurement {
+  /** Messages or blobs a second. */
+  readonly rate?: number;
+  readonly loopP99Ms?: number;
+  readonly loopMaxMs?: number;
+  /** Peak anonymous resident memory, above that of the idle started process. */
+  readonly extraMemoryMiB?: number;
+  readonly startSeconds?: number;
+  /** Of one core. */
+  readonly idleCpuPercent?: number;
+}
+
+export type Metric = keyof Measurement;
+
+export interface Run {
+  /** Empty, or a copy of what the trial's seed left. */
+  readonly directory: string;
+  /** Multiplies every count. */
+  readonly scale: number;
+}
+
+/** Stored data that a process of its own makes once, and that each round gets a copy of. */
+export interface Seed {
+  /** Whether `fill` ends by killing its own process. */
+  readonly killed: boolean;
+  fill(run: Run): Promise<void>;
+}
+
+export interface Trial {
+  readonly seed?: Seed;
+  /** The size of the unmeasured first pass, as a share of the measured one. 0 leaves it out. */
+  readonly warmUpShare: number;
+  /** Throws unless the contender did all of the work. */
+  measure(run: Run): Promise<Measurement>;
+}
+
+/** The subject's rate over that of the fastest of `peers`. Without `atLeast` it is only shown. */
+export interface Ratio {
+  readonly subject: string;
+  readonly peers: readonly string[];
+  readonly atLeast?: number;
+}
+
+export interface Ceiling {
+  readonly subject: string;
+  readonly metric: 'extraMemoryMiB' | 'startSeconds' | 'idleCpuPercent';
+  readonly below: number;
+}
+
+export type Target = Ratio | Ceiling;
+
+export interface Row {
+  readonly name: string;
+  readonly work: string;
+  /** By contender. */
+  readonly trials: Readonly<Record<string, Trial>>;
+  readonly targets: readonly Target[];
+  readonly maxOpenFiles?: number;
+}
+
+export const WARM_UP_SHARE = 0.2;
+
+/** A count at the run's scale, in whole steps, and never less than one step. */
+export function scaled(count: number, { scale }: Run, step: number): number {
+  return Math.max(1, Math.round((count * scale) / step)) * step;
+}

@@ -1,0 +1,49 @@
+/** `npm run bench`. docs/performance.md has the method. */
+
+import { availableParallelism } from 'node:os';
+import { type Options, parseOptions, USAGE } from './harness/options.js';
+import { exitOnSignals } from './harness/processes.js';
+import { heading, report } from './harness/report.js';
+import { runRow } from './harness/rounds.js';
+import { hasRedisServer } from './queues/redis-server.js';
+import { allRows, quickRows } from './rows/index.js';
+
+function printHelp(): void {
+  console.log(`${USAGE}\n`);
+  for (const row of allRows) {
+    const contenders = Object.keys(row.trials).join(', ');
+    const long = quickRows.includes(row) ? '' : 'long: ';
+    console.log(`  ${row.name.padEnd(20)}${long}${row.work} [${contenders}]`);
+  }
+}
+
+function withoutMissingPeers(options: Options): Options {
+  if (hasRedisServer()) return options;
+  console.log('Redis was left out: there is no redis-server on the PATH.');
+  return { ...options, includes: (name) => name !== 'redis' && options.includes(name) };
+}
+
+async function runRows(options: Options): Promise<void> {
+  const machine = `Node ${process.version}, ${availableParallelism()} ${process.arch} cores`;
+  console.log(`${machine}; rounds: ${options.rounds}, scale: ${options.scale}\n`);
+  console.log(heading());
+  for (const row of options.rows) {
+    const outcome = await runRow(row, options);
+    console.log(report(row, outcome));
+    if (outcome.failures.size > 0) process.exitCode = 1;
+  }
+}
+
+function optionsOrExit(): Options {
+  try {
+    return parseOptions(quickRows, allRows);
+  } catch (error) {
+    console.error(error instanceof Error ? error.message : error);
+    process.exit(2);
+  }
+}
+
+exitOnSignals();
+const options = optionsOrExit();
+if (options.help) printHelp();
+else await runRows(withoutMissingPeers(options));

@@ -1,0 +1,69 @@
+/** What the workloads need of a queue. Each contender implements it in its own fastest way. */
+
+export type PayloadKind = 'bytes' | 'string' | 'object';
+
+export interface Message {
+  readonly payload: unknown;
+  readonly routingKey?: string;
+  readonly shardingKey?: string;
+  readonly deduplicationKey?: string;
+}
+
+export interface QueueOptions {
+  /** What an acknowledgement survives: a kill (`write`, the default), power loss, or nothing. */
+  readonly walMode?: 'write' | 'fsync' | 'none';
+  readonly memoryLimitBytes?: number;
+  /** Every message has a deduplication key, and a duplicate must cancel its whole batch. */
+  readonly deduplicates?: boolean;
+  readonly payloadKind?: PayloadKind;
+  /** Several requests will be in flight at once. */
+  readonly concurrent?: boolean;
+
+  // Spillway alone reads these.
+  readonly storage?: 'memory' | 'disk';
+  readonly sharded?: boolean;
+  /** More queues beside the measured one, each given one message and then left alone. */
+  readonly idleQueues?: number;
+}
+
+export interface ReadOptions {
+  /** Spillway alone reads this. */
+  readonly routingKey?: string;
+  /** Spillway's default, `READ_BATCH`, unless given. */
+  readonly maxBatch?: number;
+}
+
+export const READ_BATCH = 100;
+
+export interface Stored {
+  readonly messages: number;
+  /** At least the size of the payloads. */
+  readonly bytes: number;
+}
+
+/** Gives the next batch, starting from the oldest message; an empty one at the end. */
+export type ReadNext = () => Promise<readonly Message[]>;
+
+export interface Queue {
+  publish(message: Message): Promise<unknown>;
+  publishBatch(messages: Message[]): Promise<unknown>;
+  reader(options: ReadOptions): ReadNext;
+  stored(): Promise<Stored>;
+  close(): Promise<void>;
+}
+
+export type OpenQueue = (directory: string, options: QueueOptions) => Promise<Queue>;
+
+/** Loaded on demand, so that a process holds no code but its own contender's. */
+const modules = {
+  spillway: () => import('./spillway.js'),
+  dispatch: () => import('./spillway-dispatch.js'),
+  sqlite: () => import('./sqlite.js'),
+  redis: () => import('./redis.js'),
+};
+
+export type QueueEngine = keyof typeof modules;
+
+export async function loadQueueEngine(engine: QueueEngine): Promise<OpenQueue> {
+  return (await modules[engine]()).openQueue;
+}

@@ -1,0 +1,54 @@
+/** Spillway through its promise API, as built into dist/. */
+
+import { join } from 'node:path';
+import { start } from '../../dist/system/index.js';
+import type { Queue, QueueOptions, ReadOptions } from './contender.js';
+
+export const QUEUE_NAME = 'bench';
+
+export type Spillway = Awaited<ReturnType<typeof start>>;
+
+function threeShards(): Record<string, { buckets: [number, number][] }> {
+  return {
+    a: { buckets: [[1, 1000]] },
+    b: { buckets: [[1001, 2000]] },
+    c: { buckets: [[2001, 3000]] },
+  };
+}
+
+export async function startSpillway(directory: string, options: QueueOptions): Promise<Spillway> {
+  const { storage = 'memory', walMode = 'write', memoryLimitBytes, idleQueues = 0 } = options;
+  const idleNames = Array.from({ length: idleQueues }, (_, index) => `idle-${index}`);
+  const spillway = await start({
+    data_dir: join(directory, 'data'),
+    spilling: { root: directory },
+    queues: [{ name: QUEUE_NAME, storage, wal: { mode: walMode } }, ...idleNames],
+    ...(memoryLimitBytes === undefined ? {} : { memory: { limit: memoryLimitBytes } }),
+    ...(options.sharded ? { sharding: { routing: threeShards() } } : {}),
+  });
+  await Promise.all(idleNames.map((name) => spillway.queue(name).publish({ payload: name })));
+  return spillway;
+}
+
+/** A read that may end on a short batch must not wait for that batch to fill. */
+function pollOptions(options: ReadOptions): ReadOptions & { minBatch?: number } {
+  return Object.keys(options).length === 0 ? {} : { ...options, minBatch: 1 };
+}
+
+export function queueOf(spillway: Spillway): Queue {
+  const queue = spillway.queue(QUEUE_NAME);
+  return {
+    publish: (message) => queue.publish(message),
+    publishBatch: (messages) => queue.publishBatch(messages),
+    reader(options) {
+      const subscription = queue.subscribe(pollOptions(options));
+      return async () => (await subscription.poll()).messages;
+    },
+    stored: () => queue.stats(),
+    close: () => spillway.close(),
+  };
+}
+
+export async function openQueue(directory: string, options: QueueOptions): Promise<Queue> {
+  return queueOf(await startSpillway(directory, options));
+}

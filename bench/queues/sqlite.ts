@@ -1,0 +1,68 @@
+/** A queue as a table in SQLite, through better-sqlite3. */
+
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { KiB, MiB } from '../harness/units.js';
+import { type Message, type Queue, type QueueOptions, READ_BATCH } from './contender.js';
+import type { ReadNext, Stored } from './contender.js';
+
+/** Spillway's default `memory.limit`. */
+const DEFAULT_CACHE_BYTES = 256 * MiB;
+/** 64 MiB. A checkpoint syncs, and the default of 4 MiB would do so far more often than Spillway. */
+const CHECKPOINT_PAGES = 16_384;
+
+function openDatabase(directory: string, options: QueueOptions): Database.Database {
+  const database = new Database(join(directory, 'queue.sqlite'));
+  // Spillway owns its directory too, so SQLite need not take a file lock for each commit.
+  database.pragma('locking_mode = EXCLUSIVE');
+  database.pragma('journal_mode = WAL');
+  database.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
+  database.pragma(`synchronous = ${options.walMode === 'fsync' ? 'FULL' : 'NORMAL'}`);
+  database.pragma(`cache_size = -${(options.memoryLimitBytes ?? DEFAULT_CACHE_BYTES) / KiB}`);
+  const keyColumn = options.deduplicates ? 'key TEXT UNIQUE,' : '';
+  database.exec(
+    `CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, ${keyColumn} payload)`,
+  );
+  return database;
+}
+
+function inserter(database: Database.Database, options: QueueOptions): (message: Message) => void {
+  if (options.deduplicates) {
+    const insertKeyed = database.prepare('INSERT INTO messages (key, payload) VALUES (?, ?)');
+    return ({ deduplicationKey, payload }) => insertKeyed.run(deduplicationKey, payload);
+  }
+  const insert = database.prepare('INSERT INTO messages (payload) VALUES (?)');
+  if (options.payloadKind === 'object') return ({ payload }) => insert.run(JSON.stringify(payload));
+  return ({ payload }) => insert.run(payload);
+}
+
+function reader(database: Database.Database, options: QueueOptions, maxBatch: number): ReadNext {
+  const select = database
+    .prepare<[number], [id: number, payload: unknown]>(
+      `SELECT id, payload FROM messages WHERE id > ? ORDER BY id LIMIT ${maxBatch}`,
+    )
+    .raw();
+  const isJson = options.payloadKind === 'object';
+  let lastId = 0;
+  return async () => {
+    const rows = select.all(lastId);
+    lastId = rows.at(-1)?.[0] ?? lastId;
+    return rows.map(([, payload]) => ({ payload: isJson ? JSON.parse(String(payload)) : payload }));
+  };
+}
+
+export async function openQueue(directory: string, options: QueueOptions): Promise<Queue> {
+  const database = openDatabase(directory, options);
+  const insert = inserter(database, options);
+  const insertAll = database.transaction((messages: Message[]) => messages.forEach(insert));
+  const totals = database.prepare(
+    'SELECT count(*) AS messages, total(octet_length(payload)) AS bytes FROM messages',
+  );
+  return {
+    publish: async (message) => insert(message),
+    publishBatch: async (messages) => insertAll(messages),
+    reader: ({ maxBatch = READ_BATCH }) => reader(database, options, maxBatch),
+    stored: async () => totals.get() as Stored,
+    close: async () => void database.close(),
+  };
+}

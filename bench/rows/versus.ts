@@ -1,0 +1,18 @@
+import type { Row, Trial } from '../harness/row.js';
+
+/**
+ * Spillway against the fastest of its peers. `counts` has the size of each contender's trial: where
+ * the rate does not depend on it, a slower contender gets less to do.
+ */
+export function versus<Engine extends string>(
+  counts: Readonly<Partial<Record<Engine, number>>>,
+  trialOf: (engine: Engine, count: number) => Trial,
+  atLeast?: number,
+): Pick<Row, 'trials' | 'targets'> {
+  const entries = Object.entries(counts) as [Engine, number][];
+  const peers = Object.keys(counts).filter((engine) => engine !== 'spillway');
+  return {
+    trials: Object.fromEntries(entries.map(([engine, count]) => [engine, trialOf(engine, count)])),
+    targets: [{ subject: 'spillway', peers, atLeast }],
+  };
+}

@@ -1,0 +1,60 @@
+/** The payload of each message, made ahead so that a trial times the contender alone. */
+
+import { isDeepStrictEqual } from 'node:util';
+import type { PayloadKind } from '../queues/contender.js';
+import { looksLike, noiseBuffers } from './noise.js';
+
+/** A prime, so that no lost or repeated batch brings the sequence back in step. */
+const VARIANTS = 1021;
+
+export interface Payloads {
+  at(index: number): unknown;
+  /** The check that a timed read can afford for every message. */
+  resembles(payload: unknown, index: number): boolean;
+  equals(payload: unknown, index: number): boolean;
+  includes(payload: unknown): boolean;
+}
+
+interface Order {
+  readonly id: number;
+  readonly paid: boolean;
+  readonly items: readonly { sku: string; quantity: number; price: number }[];
+  readonly note: string;
+}
+
+function toText(bytes: Buffer): string {
+  return bytes.toString('hex', 0, bytes.length / 2);
+}
+
+function toOrder(bytes: Buffer, id: number): Order {
+  const items = [1, 2, 3].map((quantity) => ({ sku: `sku-${id}`, quantity, price: 9.99 }));
+  return { id, paid: id % 2 === 0, items, note: toText(bytes) };
+}
+
+function cycle<T>(variants: T[], resembles: (actual: unknown, expected: T) => boolean): Payloads {
+  const at = (index: number): T => variants[index % variants.length] as T;
+  const equals = (payload: unknown, index: number): boolean => {
+    const expected = at(index);
+    if (!Buffer.isBuffer(expected)) return isDeepStrictEqual(payload, expected);
+    return Buffer.isBuffer(payload) && payload.equals(expected);
+  };
+  return {
+    at,
+    resembles: (payload, index) => resembles(payload, at(index)),
+    equals,
+    includes: (payload) => variants.some((_, index) => equals(payload, index)),
+  };
+}
+
+/** For an object, `sizeBytes` is that of its longest field. */
+export function makePayloads(kind: PayloadKind, sizeBytes: number): Payloads {
+  const buffers = noiseBuffers(VARIANTS, sizeBytes);
+  switch (kind) {
+    case 'bytes':
+      return cycle(buffers, looksLike);
+    case 'string':
+      return cycle(buffers.map(toText), (actual, expected) => actual === expected);
+    case 'object':
+      return cycle(buffers.map(toOrder), (actual, { note }) => (actual as Order).note === note);
+  }
+}
