@@ -33,16 +33,10 @@ function* keysBelow(schema: Schema | undefined, path: string): Generator<[string
   } else if (schema instanceof z.ZodObject) {
     for (const key of keysOf(schema)) {
       const keyPath = path ? `${path}.${key}` : key;
-      yield [keyPath, innermostOptional(schema.shape[key])];
+      yield [keyPath, schema.shape[key]];
       yield* keysBelow(childOf(schema, key), keyPath);
     }
   }
-}
-
-/** Scopes wrap the same keys again, so the innermost wrapper is the one that they all share. */
-function innermostOptional(schema: Schema): Schema {
-  const inner = schema instanceof z.ZodOptional ? schema.unwrap() : undefined;
-  return inner instanceof z.ZodOptional ? innermostOptional(inner) : schema;
 }
 
 /** Throws unless the table and the schema have the same keys. */

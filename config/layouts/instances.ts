@@ -3,6 +3,7 @@ import { quote } from '../../protocols/text.js';
 import { MAX_INSTANCES } from '../limits.js';
 import { mention, type Report } from '../report.js';
 import { roleNames, shardingRoles } from '../schema/document.js';
+import { Budget } from '../source/budget.js';
 import { nearest } from '../spelling.js';
 import { closest, entriesOf, find, put, type Node } from '../tree.js';
 import { valueOf } from '../values.js';
@@ -34,12 +35,13 @@ export interface Cluster {
 
 export function instancesOf(root: Node, report: Report): Instance[] {
   const instances: Instance[] = [];
+  const budget = new Budget(report);
   const named = new Map<string, Node>();
 
   function descend(scope: Node, depth: number, names: ScopeNames, inherited?: Node): void {
     const level = LEVELS[depth];
     const own = replaceSynonyms(level ? put(scope, [level.key], undefined) : scope, report);
-    const options = inherited ? override(inherited, own) : own;
+    const options = inherited ? override(inherited, own, budget) : own;
     const children = entriesOf(level && find(scope, level.key));
     if (!level || children.size === 0) {
       if (instances.push(instanceOf(names, options, report)) <= MAX_INSTANCES) return;

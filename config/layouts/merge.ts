@@ -4,6 +4,7 @@ import { queueNameOf } from '../queues.js';
 import { mention, type Report } from '../report.js';
 import { formOf, schemaAt, type Schema } from '../schema/navigate.js';
 import { queueEntry, queues } from '../schema/queue.js';
+import type { Budget } from '../source/budget.js';
 import { entriesOf, isList, isMap, itemsOf, type Node } from '../tree.js';
 import { valueOf } from '../values.js';
 
@@ -19,8 +20,11 @@ function mergeMaps(first: Node, second: Node, combine: Combine): Node {
 }
 
 /** Tarantool's rule for scopes: maps are merged, and anything else is replaced. */
-export function override(wider: Node, narrower: Node): Node {
-  return isMap(wider) && isMap(narrower) ? mergeMaps(wider, narrower, override) : narrower;
+export function override(wider: Node, narrower: Node, budget: Budget): Node {
+  if (!isMap(wider) || !isMap(narrower)) return narrower;
+  // Each scope gets a copy of the map that it adds to.
+  for (const inherited of entriesOf(wider).values()) budget.spend(inherited);
+  return mergeMaps(wider, narrower, (first, second) => override(first, second, budget));
 }
 
 /**

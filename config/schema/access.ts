@@ -1,18 +1,20 @@
 /** The sections that hold passwords. No error shows a value from them. */
 import { z } from 'zod';
-import { choice, flag, name, path, section, text, textThat, withForeign } from './fields.js';
+import { choice, flag, name, path, section, sectionWith, text, textThat } from './fields.js';
 import { TARANTOOL_ETCD, TARANTOOL_PRIVILEGE } from './foreign.js';
 
-const privilege = withForeign(
-  z.strictObject({
+const privilege = sectionWith(
+  {
     permissions: z.array(
       choice('read', 'write', 'execute', 'create', 'alter', 'drop', 'usage', 'session'),
     ),
+  },
+  {
     /** Queue `q` is the space `queue_q`. */
-    spaces: z.array(text).optional(),
+    spaces: z.array(text),
     /** Grants the permissions on every queue. Default: false. */
-    universe: flag.optional(),
-  }),
+    universe: flag,
+  },
   TARANTOOL_PRIVILEGE,
 );
 
@@ -23,12 +25,14 @@ export const credentials = section({
   roles: z.record(name, section(grants)),
 });
 
-export const etcd = withForeign(
-  z.strictObject({
+export const etcd = sectionWith(
+  {
     endpoints: z.array(textThat('an address', (value) => /^\S+$/.test(value))).min(1),
     prefix: textThat('a key prefix that starts with "/"', (value) => value.startsWith('/')),
-    username: text.optional(),
-    password: text.optional(),
+  },
+  {
+    username: text,
+    password: text,
     ssl: section({
       ca_file: path,
       ca_path: path,
@@ -36,17 +40,19 @@ export const etcd = withForeign(
       ssl_key: path,
       verify_host: flag,
       verify_peer: flag,
-    }).optional(),
-  }),
+    }),
+  },
   TARANTOOL_ETCD,
 );
 
-export const variable = z.strictObject({
-  from: choice('env', 'file'),
-  /** With `from: env`, the environment variable's name. */
-  env: name.optional(),
-  /** With `from: file`, its path. */
-  file: path.optional(),
-  /** Strips white space and newlines from the end. Default: false. */
-  rstrip: flag.optional(),
-});
+export const variable = sectionWith(
+  { from: choice('env', 'file') },
+  {
+    /** With `from: env`, the environment variable's name. */
+    env: name,
+    /** With `from: file`, its path. */
+    file: path,
+    /** Strips white space and newlines from the end. Default: false. */
+    rstrip: flag,
+  },
+);

@@ -1,9 +1,16 @@
 /** Everything that a file may hold: Spillway's keys and those of the TQE, Tarantool and YDB layouts. */
 import { z } from 'zod';
 import { etcd, variable } from './access.js';
-import { choice, flag, name, section, text } from './fields.js';
+import { choice, flag, name, section, text, type Section } from './fields.js';
 import * as foreign from './foreign.js';
-import { memoryLimit, native, orchestrator, sharding, spilling } from './native.js';
+import {
+  memoryLimit,
+  nativeKeys,
+  orchestrator,
+  sharding,
+  shardingKeys,
+  spilling,
+} from './native.js';
 import { queues } from './queue.js';
 
 export const STORAGE_ROLE = 'roles.tqe-storage';
@@ -30,16 +37,7 @@ const tableService = section(
   foreign.ANY_KEY,
 );
 
-const options = {
-  ...native.shape,
-  sharding: section(
-    {
-      ...sharding.shape,
-      /** Without a routing map, the replica sets that have `storage` here are the shards. */
-      roles: shardingRoles,
-    },
-    foreign.TARANTOOL_SHARDING,
-  ),
+const layoutKeys = {
   config: section(
     {
       /** Checked, but not read in this version. */
@@ -60,8 +58,25 @@ const options = {
   table_service_config: tableService,
 };
 
+/** Spelled out by reference, so that the declarations keep the comments of native.ts. */
+type Options = Omit<typeof nativeKeys, 'sharding' | 'config'> &
+  typeof layoutKeys & {
+    sharding: Section<
+      typeof shardingKeys & {
+        /** Without a routing map, the replica sets that have `storage` here are the shards. */
+        roles: typeof shardingRoles;
+      }
+    >;
+  };
+
+const options: Options = {
+  ...nativeKeys,
+  ...layoutKeys,
+  sharding: section({ ...shardingKeys, roles: shardingRoles }, foreign.TARANTOOL_SHARDING),
+};
+
 /** The keys of any one scope. */
-export const scope = section(options, foreign.TARANTOOL_SECTIONS);
+export const scope: z.ZodType = section(options, foreign.TARANTOOL_SECTIONS);
 
 // The scopes' types are left loose: spelled out, they would repeat every option four times.
 type Scopes = z.ZodType<Record<string, object>, Record<string, object>>;
@@ -76,14 +91,16 @@ const group = section(
 );
 const groups: Scopes = z.record(name, group);
 
-export const document = section(
-  {
-    ...options,
+export const document: Section<
+  Options & {
     /** Tarantool's scopes: `groups.*.replicasets.*.instances.*`. The narrower one wins. */
-    groups,
-  },
-  [...foreign.TARANTOOL_SECTIONS, ...foreign.YDB_SECTIONS, ...foreign.EXTENSIONS],
-);
+    groups: Scopes;
+  }
+> = section({ ...options, groups }, [
+  ...foreign.TARANTOOL_SECTIONS,
+  ...foreign.YDB_SECTIONS,
+  ...foreign.EXTENSIONS,
+]);
 
 /** What `start()` takes in code. The keys are those of the YAML file. */
 export type Config = z.input<typeof document>;

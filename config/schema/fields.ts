@@ -123,18 +123,27 @@ export const path = textThat(
 );
 export const pathOrEmpty = textThat('a path, with "~" written out', isPath);
 
+/** Named, so that the declaration files keep each key's comment for editors. */
+export type Section<
+  Optional extends z.ZodRawShape,
+  Needed extends z.ZodRawShape = Record<never, never>,
+> = z.ZodObject<Needed & { [Key in keyof Optional]: z.ZodOptional<Optional[Key]> }, z.core.$strict>;
+
 /** A map of optional keys. `foreign` are patterns of the keys that are accepted and ignored. */
-export function section<Shape extends z.ZodRawShape>(
-  shape: Shape,
+export function section<Optional extends z.ZodRawShape>(
+  optional: Optional,
   foreign: readonly string[] = [],
-): z.ZodObject<{ [Key in keyof Shape]: z.ZodOptional<Shape[Key]> }, z.core.$strict> {
-  return withForeign(z.strictObject(shape).partial(), foreign);
+): Section<Optional> {
+  return sectionWith({}, optional, foreign);
 }
 
-export function withForeign<Schema extends z.ZodType>(
-  schema: Schema,
-  foreign: readonly string[],
-): Schema {
+/** A section that must have the `needed` keys. */
+export function sectionWith<Needed extends z.ZodRawShape, Optional extends z.ZodRawShape>(
+  needed: Needed,
+  optional: Optional,
+  foreign: readonly string[] = [],
+): Section<Optional, Needed> {
+  const schema = z.strictObject({ ...needed, ...z.object(optional).partial().shape });
   if (foreign.length > 0) foreignKeys.set(schema, new RegExp(`^(${foreign.join('|')})$`));
-  return schema;
+  return schema as Section<Optional, Needed>;
 }

@@ -6,7 +6,18 @@ import {
   MIN_MEMORY_LIMIT_BYTES,
 } from '../../protocols/limits.js';
 import { credentials, etcd } from './access.js';
-import { duration, flag, integer, name, path, pathOrEmpty, section, size, text } from './fields.js';
+import {
+  duration,
+  flag,
+  integer,
+  name,
+  path,
+  pathOrEmpty,
+  section,
+  sectionWith,
+  size,
+  text,
+} from './fields.js';
 import { TARANTOOL_WAL } from './foreign.js';
 import { queues, walMode } from './queue.js';
 
@@ -14,18 +25,22 @@ export const memoryLimit = size(MIN_MEMORY_LIMIT_BYTES);
 
 const bucket = integer(1, MAX_BUCKET_COUNT);
 
-export const sharding = section({
+export const shardingKeys = {
   /** Fixed once data exists. Default: the routing map's highest bucket, or 3000. */
   bucket_count: bucket,
   /** Each shard's buckets. Fixed once data exists. Default: one shard, `core-1`. */
   routing: z.record(
     name,
-    z.strictObject({
-      /** Each item is a bucket or `[from, to]`, both included. */
-      buckets: z.array(z.union([bucket, z.tuple([bucket, bucket])])).min(1),
-    }),
+    sectionWith(
+      {
+        /** Each item is a bucket or `[from, to]`, both included. */
+        buckets: z.array(z.union([bucket, z.tuple([bucket, bucket])])).min(1),
+      },
+      {},
+    ),
   ),
-});
+};
+export const sharding = section(shardingKeys);
 
 export const orchestrator = section({
   /** How many partitions a group's members share. Fixed once data exists. Default: 10. */
@@ -64,7 +79,15 @@ export function metricsByLayer(
   return { router: enabled.router ?? true, storage: enabled.storage ?? true };
 }
 
-export const native = section({
+/** Typed by reference: an inferred type would lose the other files' comments in the declarations. */
+const importedKeys: {
+  /** Each entry is a name, or a name with options. Default: none. */
+  queues: typeof queues;
+  /** Checked, but not enforced in this version. */
+  credentials: typeof credentials;
+} = { queues, credentials };
+
+export const nativeKeys = {
   /** Relative to the file, or in code to the working directory. Default: `spillway-data`. */
   data_dir: path,
   wal: section(
@@ -86,21 +109,19 @@ export const native = section({
     /** Schema checks of messages. Default: true. */
     validation_enabled: flag,
   }),
-  /** Each entry is a name, or a name with options. Default: none. */
-  queues,
+  ...importedKeys,
   sharding,
   /** For consumer groups. */
   orchestrator,
   spilling,
-  /** Checked, but not enforced in this version. */
-  credentials,
   config: section({
     /** Checked, but not read in this version. */
     etcd,
   }),
   /** Written by `loadConfig`: the file's keys that it left out because they have no effect. */
   ignored: z.array(text),
-});
+};
+export const native = section(nativeKeys);
 
 /** A checked configuration: sizes are bytes, and durations numbers in their key's own unit. */
 export type NativeConfig = z.output<typeof native>;

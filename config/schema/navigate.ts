@@ -5,8 +5,7 @@ import { isList, isMap, type Node } from '../tree.js';
 export type Schema = z.core.$ZodType;
 
 function unwrap(schema: Schema): Schema {
-  const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodNonOptional;
-  return wraps ? unwrap(schema.unwrap()) : schema;
+  return schema instanceof z.ZodOptional ? schema.unwrap() : schema;
 }
 
 /** Of a union's forms, the one that `node` is written in; the first if it fits none. */

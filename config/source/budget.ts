@@ -4,7 +4,7 @@ import type { Place } from '../tree.js';
 
 export const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep, or contains itself. Flatten it.`;
 
-/** Stops a small source from growing without bound through aliases, cycles or variables. */
+/** Stops a small source from growing without bound through aliases, cycles, scopes or variables. */
 export class Budget {
   readonly #report: Report;
   #values = 0;
@@ -23,7 +23,7 @@ export class Budget {
     if (this.#values > MAX_VALUES || this.#characters > MAX_CHARACTERS) {
       this.#report.fail(
         section,
-        `is too large: with aliases and variables written out, a configuration may hold ` +
+        `is too large: with aliases, scopes and variables written out, a configuration may hold ` +
           `${MAX_VALUES} values and ${MAX_CHARACTERS} characters. Remove what repeats.`,
       );
     }

@@ -5,7 +5,6 @@ import type { Report } from '../report.js';
 import { TOO_DEEP } from './budget.js';
 
 const QUOTE_IT = 'Put the value in single quotes.';
-const UNKNOWN_TAG = `a value that starts with "!" is a tag. ${QUOTE_IT}`;
 
 /** The parser's own messages quote the source, which may be a password, so none is passed on. */
 const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
@@ -17,8 +16,32 @@ const EXPLANATIONS: Partial<Record<ErrorCode, string>> = {
     'a key follows a value. Check the indentation, and quote a value that holds ": ".',
   MISSING_CHAR: 'a closing quote, a bracket, a comma, a "-" or a ": " is missing.',
   MULTILINE_IMPLICIT_KEY: 'a key lacks its colon, or the space after it.',
-  TAG_RESOLVE_FAILED: UNKNOWN_TAG,
+  TAG_RESOLVE_FAILED: `a value that starts with "!" is a tag. ${QUOTE_IT}`,
 };
+
+/** What comes along when text is copied from a web page. The parser trips only on a later line. */
+const PASTED = [
+  [/^ *```/m, 'the line is a Markdown fence. Remove it.'],
+  [/(^ *|[:-])\u00a0/m, 'the line has a no-break space (U+00A0). Replace it with a plain space.'],
+] as const;
+
+/** Each fault's offset and explanation. */
+function faultsIn(documents: readonly Document.Parsed[], text: string): [number, string][] {
+  const errors = documents.flatMap((document) => [
+    ...document.errors,
+    ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED'),
+  ]);
+  if (errors.length === 0) return [];
+  const pasted = PASTED.find(([pattern]) => pattern.test(text));
+  if (pasted) return [[text.search(pasted[0]), pasted[1]]];
+  // After one fault, the parser may repeat itself for every token that follows.
+  return errors
+    .filter(({ code }, index) => code !== errors[index - 1]?.code)
+    .map(({ code, pos }) => [
+      pos[0],
+      EXPLANATIONS[code] ?? 'check the indentation, brackets and quotes.',
+    ]);
+}
 
 /** The file's one document, or undefined if it has none. Throws on any syntax error. */
 export function parseYaml(
@@ -45,16 +68,8 @@ export function parseYaml(
   // The library's test for repeated keys is quadratic, so the tree's builder makes its own.
   const composer = new Composer({ uniqueKeys: false, logLevel: 'silent' });
   const documents = [...composer.compose(tokens(), true, text.length)];
-  const reportedLines = new Set<number>();
-  for (const { errors, warnings } of documents) {
-    const lostTags = warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED');
-    for (const { code, pos } of [...errors, ...lostTags]) {
-      const place = at(pos[0]);
-      if (reportedLines.has(place.line)) continue;
-      reportedLines.add(place.line);
-      const explanation = EXPLANATIONS[code] ?? 'check the indentation, brackets and quotes.';
-      report.add(place, `is not valid YAML: ${explanation}`);
-    }
+  for (const [offset, explanation] of faultsIn(documents, text)) {
+    report.add(at(offset), `is not valid YAML: ${explanation}`);
   }
   const [first, second] = documents.filter(
     ({ contents }) => contents && contents.range[0] < contents.range[1],

@@ -12,7 +12,8 @@ import { parseYaml } from './syntax.js';
  */
 export function treeFromYaml(text: string, report: Report): tree.Node {
   const lines = new LineCounter();
-  const document = parseYaml(text, lines, report);
+  // YAML counts a lone CR as a line break. The parser does not, and could read a file as one comment.
+  const document = parseYaml(text.replace(/\r\n?/g, '\n'), lines, report);
   if (!document) return { path: [], value: null };
   const targets = aliasTargets(document);
   const budget = new Budget(report);

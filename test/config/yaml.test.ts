@@ -16,6 +16,7 @@ describe('configuration: YAML as people save it', () => {
   for (const [variant, text] of Object.entries({
     'a byte order mark': `\ufeff${CLEAN}`,
     CRLF: CLEAN.replaceAll('\n', '\r\n'),
+    'CR alone, after a comment': `# old Mac\n${CLEAN}`.replaceAll('\n', '\r'),
     'empty lines and trailing spaces': `\n${CLEAN.replaceAll('\n', '  \n\n')}`,
     'document markers': `%YAML 1.1\n---\n${CLEAN}...\n`,
     'a trailing separator': `---\n${CLEAN}---\n# nothing more\n`,
@@ -42,6 +43,8 @@ describe('configuration: YAML as people save it', () => {
 
   for (const [fault, text, message] of [
     ['a tab', 'wal:\n\tmode: none\n', /:2: .*tab/],
+    ['a Markdown fence', `\`\`\`yaml\n${CLEAN}\`\`\`\n`, /:1: .*Markdown fence/],
+    ['a no-break space', CLEAN.replace(': disk', ':\u00a0disk'), /:6: .*no-break space/],
     ['a repeated key', 'wal: {}\nqueues: []\nwal: {}\n', /:3: repeats the key of line 1/],
     ['a second document', 'wal: {}\n---\nqueues: []\n', /:2: a second YAML document/],
     [

@@ -1,0 +1,44 @@
+import { SpillwayError } from '../protocols/errors.js';
+import type { Ref } from '../protocols/exchange.js';
+import type { Filter } from '../protocols/messages.js';
+import type { ShardProtocol } from '../protocols/shard.js';
+import { quote } from '../protocols/text.js';
+import type { Partition } from './partitions.js';
+import type { QueueSettings, Settings } from './settings.js';
+
+export interface RunningQueue {
+  readonly settings: QueueSettings;
+  /** By their index in the layout. */
+  readonly shards: readonly Ref<ShardProtocol>[];
+}
+
+/** The settings in force and the shards that serve them. A reload replaces it whole. */
+export interface Topology {
+  readonly settings: Settings;
+  readonly partitions: readonly Partition[];
+  readonly queues: ReadonlyMap<string, RunningQueue>;
+}
+
+const LISTED_QUEUES = 10;
+
+export function findQueue({ queues }: Topology, name: string): RunningQueue {
+  const queue = queues.get(name);
+  if (queue) return queue;
+  const names = [...queues.keys()].slice(0, LISTED_QUEUES).map(quote).join(', ');
+  const known = queues.size > LISTED_QUEUES ? `${names}, …` : names || 'none';
+  throw new SpillwayError(
+    'UNKNOWN_QUEUE',
+    `There is no queue ${quote(String(name))}. Add it to \`queues\`, which has ${known}.`,
+  );
+}
+
+export function checkFilter({ name, disabledFilters }: QueueSettings, filter: Filter): void {
+  const field = disabledFilters.find((one) =>
+    one === 'routing_key' ? filter.routingKeys : filter.shardingKeys,
+  );
+  if (!field) return;
+  throw new SpillwayError(
+    'FILTER_DISABLED',
+    `The queue ${quote(name)} cannot be filtered by ${field}. Take it off disabled_filters_by.`,
+  );
+}
