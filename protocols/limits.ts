@@ -29,3 +29,87 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 export const MAX_BATCH_BYTES = 256 * MiB;
 /** A batch is checked and laid out in one turn of the event loop. Also caps `poll_max_batch`. */
 export const MAX_BATCH_MESSAGES = 100_000;
+/** A record keeps a key's length in 16 bits. */
+export const MAX_KEY_BYTES = 8 * KiB;
+/** Metadata sits with the keys, which every filtered scan walks. */
+export const MAX_METADATA_BYTES = 256 * KiB;
+/** Checking and encoding a value recurse once for each level. */
+export const MAX_VALUE_DEPTH = 200;
+/** A filter is tried against the Bloom filter of every block, key by key. */
+export const MAX_FILTER_KEYS = 10_000;
+/** A poll stops adding messages at this size. Its reply is outside the memory budget. */
+export const MAX_POLL_BYTES = 4 * MiB;
+/** Unacknowledged messages. Each holds about 500 bytes of heap besides its content. */
+export const MAX_IN_FLIGHT_MESSAGES = 250_000;
+/** Unacknowledged content may take half the budget, and at least this. */
+export const MIN_IN_FLIGHT_BYTES = 32 * MiB;
+/** Publishes that travel as one event. More would lengthen the Router's turn. */
+export const MAX_BUNDLE_MESSAGES = 2048;
+
+// Runtime
+
+/** Requests that one actor has taken and not answered, its mailbox included. */
+export const MAX_OPEN_REQUESTS = 262_144;
+/** An actor gives the event loop back after this long, or this many events. */
+export const MAX_TURN_MS = 1;
+export const MAX_TURN_EVENTS = 4096;
+/** How often a system under a host's actor checks that the host has not stopped it. */
+export const HOST_PROBE_MS = 100;
+
+// Files
+
+/** Descriptors that the IOWorkers keep open, together. They count against the host's `ulimit -n`. */
+export const MAX_OPEN_FILES = 24;
+/** Operations that one actor has in Node's thread pool, which the host shares. */
+export const POOL_SLOTS = 2;
+/** A larger write would hold the event loop for too long even on a fast disk. */
+export const MAX_INLINE_BYTES = 256 * KiB;
+/** A write that takes longer counts as slow, and writes move to the thread pool. */
+export const SLOW_WRITE_MS = 2;
+/** Disk that is given up when the disk is full, so that commits and trimming go on. */
+export const RESERVE_BYTES = MiB;
+
+// Journal
+
+/** The unit of caching, reading and indexing. Larger blocks make a rare filter read more. */
+export const BLOCK_BYTES = 128 * KiB;
+/** A reader walks a frame's records from the first. */
+export const MAX_FRAME_MESSAGES = 1024;
+/** One append takes publishes up to these sizes. It is laid out in one turn. */
+export const GROUP_COMMIT_BYTES = MiB;
+export const GROUP_COMMIT_MESSAGES = 2048;
+/** A segment is an eighth of its queue, within these sizes. Disk is freed a segment at a time. */
+export const MIN_SEGMENT_BYTES = MiB;
+export const MAX_SEGMENT_BYTES = 32 * MiB;
+/** How long an append waits for its sync to start in `wal.mode: write`. */
+export const SYNC_DELAY_MS = 500;
+/** Ids that one sync of the head file reserves. A crash skips those that were left. */
+export const ID_LEASE = 2 ** 24;
+/** Blocks that a shard with `storage: disk` keeps in RAM, for all its readers. */
+export const DISK_CACHE_BYTES = 4 * MiB;
+/** How far a sequential reader's blocks are loaded ahead of it. */
+export const READ_AHEAD_BYTES = 4 * BLOCK_BYTES;
+/** Deduplication keys that a shard collects in RAM before it writes them as one run. */
+export const MAX_RECENT_KEYS = 65_536;
+/** Runs of one size that are merged into one. More make lookups slower and merges rarer. */
+export const RUN_FAN_IN = 6;
+
+// Spilling and memory
+
+/** A blob is checksummed in one turn, and read into one Buffer. */
+export const MAX_BLOB_BYTES = GiB;
+/** A client's blobs are listed in one Map, at about 150 bytes each. */
+export const MAX_CLIENT_BLOBS = 10_000_000;
+export const MAX_BLOB_ID_LENGTH = 1024;
+/** Neighbouring blobs are written or read as one extent up to this size. */
+export const MAX_EXTENT_BYTES = 256 * KiB;
+/** A part is a quarter of its client's blobs, and at least this. Disk is freed a part at a time. */
+export const MIN_PART_BYTES = 4 * MiB;
+/** A part that stays less than half used for this long has its blobs moved, and is deleted. */
+export const SPARSE_PART_MS = 1000;
+/** The share of the limit at which the yellow zone ends. */
+export const GREEN_PERCENT = 50;
+/** How often holders are asked again while the yellow zone lasts. */
+export const PRESSURE_REPEAT_MS = 100;
+/** A reservation that does not fit waits this long for others to give memory back. */
+export const RESERVE_TIMEOUT_MS = 5000;

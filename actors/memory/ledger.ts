@@ -1,0 +1,72 @@
+import type { MemorySettings } from '../../config/settings.js';
+import type { Account, Allocator } from '../../protocols/memory.js';
+import { SpareBuffers } from './spare-buffers.js';
+
+export class LedgerAccount implements Account {
+  bytes = 0;
+  closed = false;
+
+  constructor(
+    private readonly ledger: Ledger,
+    readonly holder: string,
+    readonly onPressure: ((bytes: number) => void) | undefined,
+  ) {}
+
+  add(bytes: number): void {
+    if (this.closed) return;
+    this.bytes += bytes;
+    this.ledger.record(bytes);
+  }
+
+  close(): void {
+    this.add(-this.bytes);
+    this.closed = true;
+    this.ledger.accounts.delete(this);
+  }
+}
+
+/** The allocator's counters. Holders change them directly; the MemoryController acts on them. */
+export class Ledger implements Allocator {
+  readonly accounts = new Set<LedgerAccount>();
+  readonly #spares = new SpareBuffers();
+  usedBytes = 0;
+  yellow = false;
+  #lowBytes = -Infinity;
+  #highBytes = Infinity;
+  #onCrossed: (() => void) | undefined;
+
+  constructor(readonly settings: () => MemorySettings) {}
+
+  get limitBytes(): number {
+    return this.settings().limitBytes;
+  }
+
+  open(holder: string, onPressure?: (bytes: number) => void): Account {
+    const account = new LedgerAccount(this, holder, onPressure);
+    this.accounts.add(account);
+    return account;
+  }
+
+  take(sizeBytes: number): Buffer {
+    return this.#spares.take(sizeBytes);
+  }
+
+  recycle(buffer: Buffer): void {
+    this.#spares.recycle(buffer);
+  }
+
+  /** Calls `onCrossed` once, when usage next reaches either line. */
+  watch(lowBytes: number, highBytes: number, onCrossed: () => void): void {
+    this.#lowBytes = lowBytes;
+    this.#highBytes = highBytes;
+    this.#onCrossed = onCrossed;
+  }
+
+  record(bytes: number): void {
+    this.usedBytes += bytes;
+    if (this.usedBytes > this.#lowBytes && this.usedBytes < this.#highBytes) return;
+    const onCrossed = this.#onCrossed;
+    this.#onCrossed = undefined;
+    onCrossed?.();
+  }
+}

@@ -1,0 +1,73 @@
+/**
+ * A cursor is base64url of: a version, the shard to read first, the earliest time wanted, each
+ * shard's identity and position, and a CRC-32 that is seeded by the queue's name.
+ */
+import { crc32 } from '@node-rs/crc32';
+import { SpillwayError } from '../../protocols/errors.js';
+import { FORMAT_VERSION } from '../../protocols/format.js';
+import { type ShardPosition, START } from '../../protocols/shard.js';
+import { quote } from '../../protocols/text.js';
+
+const HEADER_BYTES = 10;
+const POSITION_BYTES = 6;
+const SHARD_BYTES = 4 + POSITION_BYTES;
+const CHECKSUM_BYTES = 4;
+
+export interface Cursor {
+  readonly firstShard: number;
+  readonly notBeforeMs: number;
+  readonly shards: readonly ShardPosition[];
+}
+
+/** Reads and writes the cursors of one queue. */
+export class CursorCodec {
+  readonly #seed: number;
+  readonly #sizeBytes: number;
+
+  constructor(
+    private readonly queue: string,
+    private readonly shardCount: number,
+  ) {
+    this.#seed = crc32(queue);
+    this.#sizeBytes = HEADER_BYTES + shardCount * SHARD_BYTES + CHECKSUM_BYTES;
+  }
+
+  start(notBeforeMs: number): Cursor {
+    const shards = new Array<ShardPosition>(this.shardCount).fill({ identity: 0, position: START });
+    return { firstShard: 0, notBeforeMs, shards };
+  }
+
+  encode({ firstShard, notBeforeMs, shards }: Cursor): string {
+    const bytes = Buffer.allocUnsafe(this.#sizeBytes);
+    bytes.writeUInt8(FORMAT_VERSION, 0);
+    bytes.writeUInt8(firstShard, 1);
+    let offset = bytes.writeDoubleLE(notBeforeMs, 2);
+    for (const { identity, position } of shards) {
+      offset = bytes.writeUIntLE(position, bytes.writeUInt32LE(identity, offset), POSITION_BYTES);
+    }
+    bytes.writeUInt32LE(crc32(bytes.subarray(0, offset), this.#seed), offset);
+    return bytes.toString('base64url');
+  }
+
+  decode(text: string): Cursor {
+    const end = this.#sizeBytes - CHECKSUM_BYTES;
+    const bytes = Buffer.from(text.slice(0, 2 * this.#sizeBytes), 'base64url');
+    const whole =
+      bytes.length === this.#sizeBytes &&
+      bytes.readUInt32LE(end) === crc32(bytes.subarray(0, end), this.#seed) &&
+      bytes.readUInt8(0) === FORMAT_VERSION;
+    if (!whole) {
+      throw new SpillwayError(
+        'CURSOR_INVALID',
+        `\`from\` is not 'start', 'end', a Date or a cursor of the queue ${quote(this.queue)}. ` +
+          'Pass a cursor just as it was given.',
+      );
+    }
+    const shards: ShardPosition[] = [];
+    for (let offset = HEADER_BYTES; offset < end; offset += SHARD_BYTES) {
+      const position = bytes.readUIntLE(offset + 4, POSITION_BYTES);
+      shards.push({ identity: bytes.readUInt32LE(offset), position });
+    }
+    return { firstShard: bytes.readUInt8(1), notBeforeMs: bytes.readDoubleLE(2), shards };
+  }
+}

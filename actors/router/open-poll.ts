@@ -1,0 +1,119 @@
+import type { RunningQueue } from '../../config/topology.js';
+import { expected } from '../../protocols/errors.js';
+import { MAX_POLL_BYTES } from '../../protocols/limits.js';
+import type { Message } from '../../protocols/messages.js';
+import type { Gather } from '../../protocols/router.js';
+import type { Scope } from '../runtime/context.js';
+import type { Task } from '../runtime/task.js';
+import type { Feed } from './feed.js';
+
+export type PollOrder = Omit<Gather, 'type' | 'queue'>;
+
+/** One poll: scans the shards in turn, and waits for more until its batch is ready. */
+export class OpenPoll {
+  messages: Message[] = [];
+  readonly positions: number[];
+  nextShard: number;
+  readonly minBatch: number;
+  readonly #maxBatch: number;
+  #sizeBytes = 0;
+  #cancelled = false;
+  #wake: (() => void) | undefined;
+
+  constructor(
+    private readonly scope: Scope,
+    readonly queue: RunningQueue,
+    private readonly feed: Feed,
+    readonly order: PollOrder,
+    /** By shard. The scans fill in those that are 0. */
+    readonly identities: number[],
+  ) {
+    const { pollMinBatch, pollMaxBatch } = queue.settings;
+    this.#maxBatch = Math.min(pollMaxBatch, order.maxBatch ?? Infinity);
+    this.minBatch = Math.min(this.#maxBatch, order.minBatch ?? pollMinBatch);
+    this.positions = order.selections.map((selection) => selection?.position ?? 0);
+    this.nextShard = order.firstShard;
+  }
+
+  cancel(): void {
+    this.#cancelled = true;
+    this.#wake?.();
+  }
+
+  *run(): Task {
+    const { clock } = this.scope;
+    const timeoutMs = this.queue.settings.pollBatchTimeoutMs;
+    let deadlineMs = clock.elapsedMs() + timeoutMs;
+    for (let held = 0; ;) {
+      const { version } = this.feed;
+      const state = yield* this.#scanShards();
+      if (state === 'full' || this.#cancelled || this.messages.length >= this.minBatch) return;
+      if (state === 'more') continue;
+      if (this.messages.length > held) {
+        const oldest = this.messages.reduce(
+          (min, { timestamp }) => Math.min(min, timestamp),
+          Infinity,
+        );
+        // A clock that stepped back must not make the wait longer than the timeout.
+        const dueMs = clock.elapsedMs() + Math.min(timeoutMs, oldest + timeoutMs - clock.now());
+        deadlineMs = held === 0 ? dueMs : Math.min(deadlineMs, dueMs);
+        held = this.messages.length;
+      }
+      const leftMs = deadlineMs - clock.elapsedMs();
+      if (leftMs <= 0) return;
+      if (version === this.feed.version) yield* this.#sleep(leftMs);
+      if (this.#cancelled) return;
+    }
+  }
+
+  *#scanShards(): Task<'full' | 'more' | 'atEnd'> {
+    const { shards } = this.queue;
+    let more = false;
+    for (let step = 0; step < shards.length; step++) {
+      const shard = this.nextShard % shards.length;
+      const selection = this.order.selections[shard];
+      this.nextShard = (shard + 1) % shards.length;
+      if (!selection) continue;
+      const position = this.positions[shard]!;
+      const held = this.messages.length;
+      try {
+        const scanned = yield* this.scope.ask(shards[shard]!, {
+          type: 'scan',
+          selection: position === selection.position ? selection : { ...selection, position },
+          identity: this.identities[shard]!,
+          minCount: this.minBatch - held,
+          maxCount: this.#maxBatch - held,
+          maxBytes: MAX_POLL_BYTES - this.#sizeBytes,
+          emptyHanded: held === 0,
+          watcher: this.feed.watcher,
+        });
+        this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
+        this.#sizeBytes += scanned.sizeBytes;
+        this.positions[shard] = scanned.position;
+        this.identities[shard] = scanned.identity;
+        if (scanned.full) return 'full';
+        more ||= scanned.more;
+      } catch (error) {
+        if (held === 0) throw error;
+        // What is in hand is delivered. The next poll starts at this shard, and reports it.
+        expected(error);
+        this.nextShard = shard;
+        return 'full';
+      }
+    }
+    return more ? 'more' : 'atEnd';
+  }
+
+  *#sleep(delayMs: number): Task {
+    yield (resume) => {
+      const wake = (): void => {
+        stopTimer();
+        this.feed.sleepers.delete(wake);
+        this.#wake = undefined;
+        resume();
+      };
+      const stopTimer = this.scope.after(delayMs, wake);
+      this.feed.sleepers.add((this.#wake = wake));
+    };
+  }
+}

@@ -1,0 +1,31 @@
+import { partitionIndex } from '../../config/partitions.js';
+import type { Topology } from '../../config/topology.js';
+import { bucketOfKey } from '../../protocols/buckets.js';
+import type { Publication } from '../../protocols/drafts.js';
+
+/** Picks the shard for each publication of one queue. */
+export class Placement {
+  readonly #homeShard: number;
+  #turn = 0;
+
+  constructor(
+    private readonly topology: Topology,
+    queue: string,
+  ) {
+    this.#homeShard = this.#shardOf(bucketOfKey(queue, topology.settings.layout.bucketCount));
+  }
+
+  shardFor({ bucket, keyed }: Publication): number {
+    if (bucket !== 0) return this.#shardOf(bucket);
+    // Duplicates have to meet on one shard.
+    if (keyed) return this.#homeShard;
+    const { partitions } = this.topology;
+    this.#turn = (this.#turn + 1) % partitions.length;
+    return partitions[this.#turn]!.shard;
+  }
+
+  #shardOf(bucket: number): number {
+    const { partitions } = this.topology;
+    return partitions[partitionIndex(partitions, bucket)]!.shard;
+  }
+}

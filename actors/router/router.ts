@@ -1,0 +1,238 @@
+import { checkFilter, findQueue, type RunningQueue, type Topology } from '../../config/topology.js';
+import { check } from '../../protocols/check.js';
+import type { Publication } from '../../protocols/drafts.js';
+import type { Details } from '../../protocols/dump.js';
+import { expected } from '../../protocols/errors.js';
+import type { Ref, ReplyTo } from '../../protocols/exchange.js';
+import { filterOf, type From } from '../../protocols/messages.js';
+import type { EndFound, Gather, Gathered, Poll, Polled, Publish } from '../../protocols/router.js';
+import type { Published, ReaderKey, RouterProtocol, StatsFound } from '../../protocols/router.js';
+import { rawRouterRequestSchema } from '../../protocols/router.js';
+import type { Appended, PublishOutcome, ShardProtocol } from '../../protocols/shard.js';
+import type { ActorSpec, Behaviour, Letter, Observer } from '../runtime/actor.js';
+import type { Context } from '../runtime/context.js';
+import { done, type Task } from '../runtime/task.js';
+import { type Cursor, CursorCodec } from './cursor.js';
+import { Feed } from './feed.js';
+import { OpenPoll, type PollOrder } from './open-poll.js';
+import { Placement } from './placement.js';
+import type { PublishGate } from './publish-gate.js';
+import { sumStats } from './stats.js';
+
+export interface RouterOptions {
+  readonly topology: () => Topology;
+  readonly gate: PublishGate;
+  readonly observer: Observer;
+}
+
+/** What the Router keeps for a queue once it has been used. */
+interface Route {
+  readonly placement: Placement;
+  readonly cursors: CursorCodec;
+  readonly feed: Feed;
+}
+
+class Router implements Behaviour<RouterProtocol> {
+  readonly #routes = new Map<string, Route>();
+  readonly #polls = new Map<ReaderKey | OpenPoll, OpenPoll>();
+  /** Raw publishes that have passed the gate and are not answered. */
+  readonly #admitted = new Set<Publication>();
+  #hurried = false;
+
+  constructor(
+    private readonly context: Context<RouterProtocol>,
+    private readonly options: RouterOptions,
+  ) {}
+
+  receive(letter: Letter<RouterProtocol>): void {
+    const { context } = this;
+    switch (letter.type) {
+      case 'store':
+        return context.serve(letter, this.#store(letter.event.queue, letter.event.publications));
+      case 'publish':
+        return context.serve(letter, this.#publish(letter.event));
+      case 'poll':
+        return context.serve(letter, this.#poll(letter.event));
+      case 'gather':
+        return context.serve(letter, this.#gather(letter.event));
+      case 'findEnd':
+        return context.serve(letter, this.#findEnd(letter.event.queue));
+      case 'stats':
+        return context.serve(letter, this.#stats(letter.event.queue));
+      case 'purge':
+        return context.serve(letter, done(this.#askShards(letter.event.queue, { type: 'purge' })));
+      case 'cancel':
+        return this.#polls.get(letter.event.reader)?.cancel();
+      case 'queueRemoved':
+        return this.#forget(letter.event.queue);
+      case 'advanced':
+        return this.#advance(letter.event.queue);
+    }
+  }
+
+  hurry(): void {
+    this.#hurried = true;
+    for (const poll of this.#polls.values()) poll.cancel();
+  }
+
+  dispose(): void {
+    this.options.gate.release([...this.#admitted]);
+  }
+
+  describe(): Details {
+    return { queues: this.options.topology().queues.size, polls: this.#polls.size };
+  }
+
+  #queue(name: string): RunningQueue {
+    return findQueue(this.options.topology(), name);
+  }
+
+  #route(queue: string): Route {
+    let route = this.#routes.get(queue);
+    if (!route) {
+      const { context } = this;
+      route = {
+        cursors: new CursorCodec(queue, this.#queue(queue).shards.length),
+        placement: new Placement(this.options.topology(), queue),
+        feed: new Feed(context, () => context.tell(context.self, { type: 'advanced', queue })),
+      };
+      this.#routes.set(queue, route);
+    }
+    return route;
+  }
+
+  #forget(queue: string): void {
+    this.#routes.delete(queue);
+    for (const poll of this.#polls.values()) if (poll.queue.settings.name === queue) poll.cancel();
+  }
+
+  #advance(queue: string): void {
+    const latencyMs = this.options.topology().queues.get(queue)?.settings.latencyMs ?? 0;
+    this.#routes.get(queue)?.feed.advance(latencyMs);
+  }
+
+  *#publish({ queue, messages, shardingKey }: Publish): Task<Published> {
+    const { gate } = this.options;
+    const publication = gate.admitBatch(queue, messages, shardingKey);
+    this.#admitted.add(publication);
+    try {
+      const [outcome] = (yield* this.#store(queue, [publication])).outcomes;
+      if (!Array.isArray(outcome)) throw outcome!;
+      return { type: 'published', results: outcome };
+    } finally {
+      this.#admitted.delete(publication);
+      gate.release([publication]);
+    }
+  }
+
+  *#store(queue: string, publications: readonly Publication[]): Task<Appended> {
+    const { context } = this;
+    const { shards } = this.#queue(queue);
+    if (shards.length === 1)
+      return yield* context.ask(shards[0]!, { type: 'append', publications });
+
+    const { placement } = this.#route(queue);
+    const indexesByShard = shards.map((): number[] => []);
+    publications.forEach((one, index) => indexesByShard[placement.shardFor(one)]!.push(index));
+    const outcomes = new Array<PublishOutcome>(publications.length);
+    function* append(shard: Ref<ShardProtocol>, indexes: readonly number[]): Task {
+      try {
+        const share = indexes.map((index) => publications[index]!);
+        const appended = yield* context.ask(shard, { type: 'append', publications: share });
+        indexes.forEach((index, place) => (outcomes[index] = appended.outcomes[place]!));
+      } catch (error) {
+        for (const index of indexes) outcomes[index] = expected(error);
+      }
+    }
+    yield* context.all(
+      indexesByShard.flatMap((indexes, shard) =>
+        indexes.length ? [append(shards[shard]!, indexes)] : [],
+      ),
+    );
+    return { type: 'appended', outcomes };
+  }
+
+  *#poll(request: Poll): Task<Polled> {
+    const { queue, minBatch, maxBatch, reader, filter = filterOf(request) } = request;
+    checkFilter(this.#queue(queue).settings, filter);
+    const { cursors } = this.#route(queue);
+    const { firstShard, notBeforeMs, shards } = yield* this.#resolve(queue, request.from);
+    const selections = shards.map(({ position }) => ({ filter, position, notBeforeMs }));
+    const identities = shards.map(({ identity }) => identity);
+    const order = { selections, firstShard, minBatch, maxBatch, reader };
+    const { messages, positions, nextShard } = yield* this.#runPoll(queue, order, identities);
+    const cursor = cursors.encode({
+      firstShard: nextShard,
+      notBeforeMs,
+      shards: positions.map((position, shard) => ({ identity: identities[shard]!, position })),
+    });
+    return { type: 'polled', messages, cursor };
+  }
+
+  *#gather(request: Gather): Task<Gathered> {
+    const identities = request.selections.map(() => 0);
+    const { messages, positions, nextShard } = yield* this.#runPoll(
+      request.queue,
+      request,
+      identities,
+    );
+    return { type: 'gathered', messages, positions, nextShard };
+  }
+
+  *#runPoll(queue: string, order: PollOrder, identities: number[]): Task<OpenPoll> {
+    const { feed } = this.#route(queue);
+    const poll = new OpenPoll(this.context, this.#queue(queue), feed, order, identities);
+    const key = order.reader ?? poll;
+    if (this.#hurried) poll.cancel();
+    this.#polls.set(key, poll);
+    try {
+      yield* poll.run();
+    } finally {
+      this.#polls.delete(key);
+    }
+    return poll;
+  }
+
+  *#resolve(queue: string, from: From = 'start'): Task<Cursor> {
+    const { cursors } = this.#route(queue);
+    if (from instanceof Date) return cursors.start(from.getTime());
+    if (from === 'start') return cursors.start(0);
+    if (from !== 'end') return cursors.decode(from);
+    const shards = yield* this.#askShards(queue, { type: 'locate', notBeforeMs: Infinity });
+    return { firstShard: 0, notBeforeMs: 0, shards };
+  }
+
+  *#findEnd(queue: string): Task<EndFound> {
+    const end = yield* this.#resolve(queue, 'end');
+    return { type: 'endFound', cursor: this.#route(queue).cursors.encode(end) };
+  }
+
+  *#stats(queue: string): Task<StatsFound> {
+    const measures = yield* this.#askShards(queue, { type: 'measure' });
+    return {
+      type: 'statsFound',
+      stats: sumStats(measures, this.options.topology().partitions.length),
+    };
+  }
+
+  *#askShards<const Request extends ShardProtocol['event']>(
+    queue: string,
+    request: Request,
+  ): Task<ReplyTo<ShardProtocol, Request>[]> {
+    const { context } = this;
+    return yield* context.all(
+      this.#queue(queue).shards.map((shard) => context.ask(shard, request)),
+    );
+  }
+}
+
+export function router(options: RouterOptions): ActorSpec<RouterProtocol> {
+  return {
+    kind: 'Router',
+    name: 'router',
+    create: (context) => new Router(context, options),
+    admit: (raw) => check(rawRouterRequestSchema, raw, 'router event'),
+    writes: ['publish', 'store', 'purge'],
+    observer: options.observer,
+  };
+}

@@ -1,0 +1,208 @@
+import type { DumpWait } from '../../protocols/dump.js';
+import { expected, portError } from '../../protocols/errors.js';
+import type { Event, Exchange, Failed, NactRef, Ref, ReplyTo } from '../../protocols/exchange.js';
+import { MAX_TIMER_MS } from '../../protocols/limits.js';
+import type { Cancel, Clock, Logger } from '../../protocols/ports.js';
+import type { LetterOf } from './actor.js';
+import type { Cell } from './cell.js';
+import { dispatch } from './nact.js';
+import { cellOf, refOf } from './references.js';
+import { afterOthers, Signal, type Task } from './task.js';
+
+interface Outstanding {
+  readonly action: string;
+  readonly actor: string | undefined;
+  readonly sinceMs: number;
+}
+
+type Outcome<Value> = { readonly value: Value } | { readonly error: unknown };
+
+/** One incarnation's way to the rest of the system. Once it has ended, nothing of it runs again. */
+export class Context<Protocol extends Exchange = never> {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly #cell: Cell;
+  readonly #timers = new Set<Cancel>();
+  readonly #outstanding = new Set<Outstanding>();
+  #ended = false;
+  #onQuiet: (() => void) | undefined;
+
+  constructor(cell: Cell) {
+    this.#cell = cell;
+    this.clock = cell.environment.clock;
+    this.logger = cell.environment.logger;
+  }
+
+  get self(): Ref<Protocol> {
+    return refOf(this.#cell);
+  }
+
+  /** Sends an event and wants no answer. */
+  tell<Other extends Exchange>(to: Ref<Other>, event: Other['event']): void {
+    cellOf(to).post(event, undefined);
+  }
+
+  /** Sends an event to one of the host's actors. */
+  notify(to: NactRef, event: Event): void {
+    dispatch(to, event);
+  }
+
+  /** Sends a request and resumes with its reply. A `failed` reply is thrown. */
+  *ask<Other extends Exchange, const Request extends Other['event']>(
+    to: Ref<Other>,
+    request: Request,
+  ): Task<ReplyTo<Other, Request>> {
+    const reply = (yield (wake) => {
+      const outstanding = this.#begin(request.type, to.path);
+      cellOf(to).post(request, (answer) => {
+        this.#finish(outstanding);
+        wake(answer);
+      });
+    }) as Event;
+    if (reply.type === 'failed') throw (reply as Failed).error;
+    return reply;
+  }
+
+  /** Resumes with the result of a port's operation. `action` completes "Could not …". */
+  *perform<Value>(action: string, operation: Promise<Value>): Task<Value> {
+    const outcome = (yield (wake) => {
+      const outstanding = this.#begin(action, undefined);
+      const settle = (result: Outcome<Value>): void => {
+        this.#finish(outstanding);
+        wake(result);
+      };
+      operation.then(
+        (value) => settle({ value }),
+        (error: unknown) => settle({ error }),
+      );
+    }) as Outcome<Value>;
+    if ('error' in outcome) throw portError(action, outcome.error);
+    return outcome.value;
+  }
+
+  /** Resumes in the next turn of the event loop. */
+  *giveWay(): Task {
+    this.#cell.mailbox.endTurn();
+    yield* afterOthers();
+  }
+
+  /** Runs tasks side by side. When all have ended, it throws the first failure, if any. */
+  *all<Result>(tasks: readonly Task<Result>[]): Task<Result[]> {
+    if (tasks.length === 1) return [yield* tasks[0]!];
+    const results: Result[] = [];
+    const failures: Error[] = [];
+    const ended = new Signal();
+    let running = tasks.length;
+    function* collect(task: Task<Result>, index: number): Task {
+      try {
+        results[index] = yield* task;
+      } catch (error) {
+        failures.push(expected(error));
+      }
+      if (--running === 0) ended.fire();
+    }
+    tasks.forEach((task, index) => this.run(collect(task, index)));
+    if (running > 0) yield* ended.wait();
+    if (failures[0]) throw failures[0];
+    return results;
+  }
+
+  /** Starts a task. Whatever it throws crashes the actor. */
+  run(task: Task): void {
+    let received: unknown;
+    const resume = (): void => {
+      if (this.#ended) return;
+      const step = task.next(received);
+      received = undefined;
+      if (!step.done) step.value(wake);
+    };
+    const wake = (value?: unknown): void => {
+      received = value;
+      if (!this.#ended) this.#cell.mailbox.push(resume);
+    };
+    resume();
+  }
+
+  /** Answers a letter with a task's result, or with the expected failure that it throws. */
+  serve<Reply extends Event>(letter: LetterOf<Event, Reply>, task: Task<NoInfer<Reply>>): void {
+    this.run(answer(letter, task));
+  }
+
+  /** Runs a task that nobody waits for. An expected failure goes to the logger. */
+  attempt(task: Task): void {
+    this.run(this.tolerate(task));
+  }
+
+  /** Makes an expected failure of a task a warning in the log. */
+  *tolerate(task: Task<unknown>): Task {
+    try {
+      yield* task;
+    } catch (error) {
+      const { code, message } = expected(error);
+      this.logger.warn({ actor: this.#cell.path, code }, message);
+    }
+  }
+
+  /** Calls `action` after the events that are in the mailbox now. */
+  later(action: () => void): void {
+    this.#cell.mailbox.push(() => {
+      if (!this.#ended) action();
+    });
+  }
+
+  /** Calls `action` in the actor's turn after a delay, unless it is cancelled before. */
+  after(delayMs: number, action: () => void): Cancel {
+    const cancel = (): void => {
+      this.#timers.delete(cancel);
+      stopClock();
+    };
+    const stopClock = this.clock.after(Math.min(delayMs, MAX_TIMER_MS), () =>
+      this.later(() => this.#timers.delete(cancel) && action()),
+    );
+    this.#timers.add(cancel);
+    return cancel;
+  }
+
+  oldestWait(): DumpWait | undefined {
+    const [oldest] = this.#outstanding;
+    if (!oldest) return undefined;
+    const { action, actor, sinceMs } = oldest;
+    return {
+      what: actor ? `${actor} to answer ${action}` : `the disk to ${action}`,
+      forMs: Math.round(this.clock.elapsedMs() - sinceMs),
+    };
+  }
+
+  /**
+   * Ends the incarnation. `onQuiet` is called once all that it asked for has been done, so that no
+   * write of this incarnation can land under the next.
+   */
+  end(onQuiet: () => void): void {
+    this.#ended = true;
+    for (const cancel of this.#timers) cancel();
+    if (this.#outstanding.size === 0) onQuiet();
+    else this.#onQuiet = onQuiet;
+  }
+
+  #begin(action: string, actor: string | undefined): Outstanding {
+    const outstanding = { action, actor, sinceMs: this.clock.elapsedMs() };
+    this.#outstanding.add(outstanding);
+    return outstanding;
+  }
+
+  #finish(outstanding: Outstanding): void {
+    this.#outstanding.delete(outstanding);
+    if (this.#outstanding.size === 0) this.#onQuiet?.();
+  }
+}
+
+function* answer<Reply extends Event>(letter: LetterOf<Event, Reply>, task: Task<Reply>): Task {
+  try {
+    letter.reply(yield* task);
+  } catch (error) {
+    letter.fail(expected(error));
+  }
+}
+
+/** A context as an actor's helper modules see it: they never need its own address. */
+export type Scope = Omit<Context, 'self' | 'end'>;

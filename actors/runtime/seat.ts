@@ -1,0 +1,73 @@
+import type { NactRef } from '../../protocols/exchange.js';
+import { encodeName } from '../../protocols/names.js';
+import type { Cell } from './cell.js';
+import { dispatch, spawn, stop } from './nact.js';
+import { receiveRaw } from './raw-events.js';
+
+const WAKE_UP = Symbol('wake up');
+
+/** Calls back once nact has delivered all that was dispatched before it. */
+class Marker {
+  constructor(readonly reached: () => void) {}
+}
+
+/** A cell's place in nact's tree: the actor in whose turns it runs, and that the host can reach. */
+export class Seat {
+  ref: NactRef;
+  readonly #markers = new Set<Marker>();
+  #left = false;
+
+  constructor(
+    private readonly cell: Cell,
+    parent: NactRef,
+  ) {
+    this.ref = this.#spawn(parent);
+  }
+
+  wakeUp(): void {
+    dispatch(this.ref, WAKE_UP);
+  }
+
+  /** Calls `reached` after the raw events that are on their way. It never comes if we are cut off. */
+  mark(reached: () => void): void {
+    const marker = new Marker(reached);
+    this.#markers.add(marker);
+    dispatch(this.ref, marker);
+  }
+
+  /** Takes a new place, with all descendants, after the host has cut the old one off. */
+  move(parent: NactRef): void {
+    this.ref = this.#spawn(parent);
+    this.wakeUp();
+    for (const marker of this.#markers) dispatch(this.ref, marker);
+    for (const child of this.cell.children) child.seat.move(this.ref);
+  }
+
+  leave(): void {
+    this.#left = true;
+    stop(this.ref);
+  }
+
+  #spawn(parent: NactRef): NactRef {
+    const ref = spawn(parent, encodeName(this.cell.spec.name), {
+      receive: (message, sender) => this.#receive(message, sender),
+      stopped: () => {
+        if (!this.#left && this.ref === ref) this.cell.environment.orphaned();
+      },
+    });
+    return ref;
+  }
+
+  #receive(message: unknown, sender: unknown): void {
+    if (message instanceof Marker) {
+      if (this.#markers.delete(message)) message.reached();
+      return;
+    }
+    try {
+      if (message !== WAKE_UP) receiveRaw(this.cell, message, sender);
+    } catch (error) {
+      this.cell.crash(error);
+    }
+    this.cell.mailbox.takeTurn();
+  }
+}

@@ -1,0 +1,39 @@
+import { DONE, type Done } from '../../protocols/exchange.js';
+
+/**
+ * A task is a handler's work that takes several steps. It never awaits: at each `yield*` it notes
+ * what it waits for and the actor goes on with its mailbox. The answer arrives there as an event,
+ * and resumes the task in the actor's own turn. A crash drops all of an actor's tasks.
+ */
+
+/** Arranges for `wake` to be called once, from anywhere. */
+export type Wait = (wake: (value?: unknown) => void) => void;
+
+export type Task<Result = void> = Generator<Wait, Result, unknown>;
+
+/** Lets tasks of one actor wait for something that another will do. */
+export class Signal {
+  #sleepers: (() => void)[] = [];
+
+  *wait(): Task {
+    yield (wake) => this.#sleepers.push(wake);
+  }
+
+  fire(): void {
+    if (this.#sleepers.length === 0) return;
+    const sleepers = this.#sleepers;
+    this.#sleepers = [];
+    for (const wake of sleepers) wake();
+  }
+}
+
+/** Makes a task's end the reply to a request that has nothing to report. */
+export function* done(task: Task<unknown>): Task<Done> {
+  yield* task;
+  return DONE;
+}
+
+/** Resumes after the events that are in the actor's mailbox now. */
+export function* afterOthers(): Task {
+  yield (wake) => wake();
+}

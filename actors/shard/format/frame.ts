@@ -1,0 +1,130 @@
+/**
+ * A frame: a header, notes, records, then the records' payloads. It covers the ids from `fromId`
+ * up to `endId`, which is the next frame's `fromId`, so a missing frame cannot go unnoticed.
+ */
+import { crc32 } from '@node-rs/crc32';
+import type { BucketRange } from '../../../config/settings.js';
+import type { GroupNote, GroupState } from '../../../protocols/shard.js';
+import { decodeValue } from '../../../protocols/values.js';
+
+/** Offsets in the header. Numbers are little-endian. */
+export const Field = {
+  /** u32: CRC-32 of the rest of the frame. */
+  checksum: 0,
+  /** u32: of the whole frame. */
+  sizeBytes: 4,
+  /** u16 */
+  count: 8,
+  /** u16 */
+  flags: 10,
+  /** u32 */
+  notesBytes: 12,
+  /** u32 */
+  recordsBytes: 16,
+  /** u32: the epoch of the shard's owner. One process that holds the directory's lock writes 0. */
+  ownerEpoch: 20,
+  /** f64 */
+  fromId: 24,
+  /** f64 */
+  endId: 32,
+  /** f64 */
+  timestamp: 40,
+} as const;
+
+export const FRAME_HEADER_BYTES = 48;
+
+/** The next frame belongs to the same append. They count together or not at all. */
+export const CONTINUED = 1;
+
+/** The first note of a segment: all that a reader needs if the older segments are gone. */
+export interface OpeningNote {
+  readonly type: 'opening';
+  readonly identity: number;
+  readonly bucketCount: number;
+  readonly buckets: readonly BucketRange[];
+  readonly partitions: number;
+  readonly disabledFilters: readonly string[];
+  readonly groups: readonly GroupState[];
+}
+
+/** Ties a remote publisher's request to the ids that it got, so that a retry is stored once. */
+export interface ProducerNote {
+  readonly type: 'producer';
+  readonly producer: string;
+  readonly sequence: number;
+  readonly ids: readonly number[];
+}
+
+export type Note = OpeningNote | ProducerNote | GroupNote;
+
+/** A window on the frames that lie back to back in a buffer. Moving it allocates nothing. */
+export class FrameView {
+  /** Where the current frame starts and ends. */
+  start = 0;
+  end = 0;
+
+  constructor(
+    readonly bytes: Buffer,
+    private readonly limit: number = bytes.length,
+  ) {}
+
+  /** Steps to the next frame, trusting its header. */
+  next(): boolean {
+    if (this.end >= this.limit) return false;
+    this.start = this.end;
+    this.end += this.bytes.readUInt32LE(this.start + Field.sizeBytes);
+    return true;
+  }
+
+  /** Steps to the next frame if all of it is there and its checksum holds. */
+  nextChecked(): 'whole' | 'incomplete' | 'damaged' {
+    const { bytes, limit, end: start } = this;
+    if (start + FRAME_HEADER_BYTES > limit) return 'incomplete';
+    const end = start + bytes.readUInt32LE(start + Field.sizeBytes);
+    if (end < start + FRAME_HEADER_BYTES) return 'damaged';
+    if (end > limit) return 'incomplete';
+    if (bytes.readUInt32LE(start + Field.checksum) !== checksumOf(bytes, start, end))
+      return 'damaged';
+    this.start = start;
+    this.end = end;
+    return 'whole';
+  }
+
+  get count(): number {
+    return this.bytes.readUInt16LE(this.start + Field.count);
+  }
+
+  get continued(): boolean {
+    return (this.bytes.readUInt16LE(this.start + Field.flags) & CONTINUED) !== 0;
+  }
+
+  get fromId(): number {
+    return this.bytes.readDoubleLE(this.start + Field.fromId);
+  }
+
+  get endId(): number {
+    return this.bytes.readDoubleLE(this.start + Field.endId);
+  }
+
+  get timestamp(): number {
+    return this.bytes.readDoubleLE(this.start + Field.timestamp);
+  }
+
+  get recordsStart(): number {
+    return this.start + FRAME_HEADER_BYTES + this.bytes.readUInt32LE(this.start + Field.notesBytes);
+  }
+
+  get payloadsStart(): number {
+    return this.recordsStart + this.bytes.readUInt32LE(this.start + Field.recordsBytes);
+  }
+
+  get notes(): readonly Note[] {
+    const start = this.start + FRAME_HEADER_BYTES;
+    const end = this.recordsStart;
+    return start === end ? [] : (decodeValue(this.bytes.subarray(start, end)) as Note[]);
+  }
+}
+
+export function checksumOf(bytes: Buffer, frameStart: number, frameEnd: number): number {
+  return crc32(bytes.subarray(frameStart + Field.sizeBytes, frameEnd));
+}

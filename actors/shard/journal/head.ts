@@ -1,0 +1,119 @@
+/**
+ * The head file says where the journal starts, how far it is synced, and which ids may be in use.
+ * It has two checksummed slots that are overwritten in turn, so that one survives a torn write and
+ * neither needs free disk space.
+ */
+import { dirname, join } from 'node:path';
+import { crc32 } from '@node-rs/crc32';
+import type { ListedFile } from '../../../protocols/files.js';
+import { checkFormatVersion, FORMAT_VERSION } from '../../../protocols/format.js';
+import type { StoredFile } from '../../../protocols/io.js';
+import { Slots } from '../../runtime/slots.js';
+import type { Task } from '../../runtime/task.js';
+import type { ShardTools } from '../shard-tools.js';
+
+const FILE_NAME = 'head';
+const MAGIC = 'SPWH';
+const SLOT_BYTES = 512;
+const NUMBERS_START = 8;
+/** A new head is durable once these are synced: shard, queue, `queues` and the data directory. */
+const DIRECTORY_LEVELS = 4;
+
+/** Stored as f64, in this order, after the magic and the version. The slot ends in a CRC-32. */
+const FIELDS = [
+  'writes',
+  'identity',
+  'idLimit',
+  'firstId',
+  'firstSegment',
+  'syncedSegment',
+  'syncedBytes',
+] as const;
+
+export type HeadState = Readonly<Record<(typeof FIELDS)[number], number>>;
+
+export const EMPTY_HEAD: HeadState = {
+  writes: 0,
+  identity: 0,
+  idLimit: 1,
+  firstId: 1,
+  firstSegment: 1,
+  syncedSegment: 0,
+  syncedBytes: 0,
+};
+
+function encodeSlot(state: HeadState): Buffer {
+  const slot = Buffer.alloc(SLOT_BYTES);
+  slot.writeUInt32LE(FORMAT_VERSION, slot.write(MAGIC));
+  FIELDS.forEach((field, index) => slot.writeDoubleLE(state[field], NUMBERS_START + 8 * index));
+  slot.writeUInt32LE(crc32(slot.subarray(0, -4)), SLOT_BYTES - 4);
+  return slot;
+}
+
+function decodeSlot(slot: Buffer, path: string): HeadState[] {
+  if (slot.toString('latin1', 0, MAGIC.length) !== MAGIC) return [];
+  if (slot.readUInt32LE(SLOT_BYTES - 4) !== crc32(slot.subarray(0, -4))) return [];
+  checkFormatVersion(slot.readUInt32LE(MAGIC.length), path);
+  const numbers = FIELDS.map((field, index) => [
+    field,
+    slot.readDoubleLE(NUMBERS_START + 8 * index),
+  ]);
+  return [Object.fromEntries(numbers) as HeadState];
+}
+
+export class Head {
+  state: HeadState = EMPTY_HEAD;
+  /** How many slots were found whole. With fewer than two, `state` may be out of date. */
+  wholeSlots = 0;
+  readonly #turn = new Slots(1);
+  #file: StoredFile | undefined;
+
+  constructor(private readonly tools: ShardTools) {}
+
+  *read(files: readonly ListedFile[]): Task {
+    const file = files.find(({ name }) => name === FILE_NAME);
+    if (!file) return;
+    const into = Buffer.alloc(2 * SLOT_BYTES);
+    yield* this.tools.scope.ask(file.worker, { type: 'read', path: file.path, position: 0, into });
+    const slots = [into.subarray(0, SLOT_BYTES), into.subarray(SLOT_BYTES)]
+      .flatMap((slot) => decodeSlot(slot, file.path))
+      .sort((left, right) => right.writes - left.writes);
+    this.state = slots[0] ?? EMPTY_HEAD;
+    this.wholeSlots = slots.length;
+    if (slots.length > 0) this.#file = file;
+  }
+
+  /** A `durable` write is synced. The others are lower bounds that a power loss may set back. */
+  write(changes: Partial<HeadState>, durable: boolean): Task {
+    return this.#turn.run(this.#write(changes, durable));
+  }
+
+  *#write(changes: Partial<HeadState>, durable: boolean): Task {
+    const { scope } = this.tools;
+    const state = { ...this.state, ...changes, writes: this.state.writes + 1 };
+    const slot = encodeSlot(state);
+    if (this.#file) {
+      const { worker, path } = this.#file;
+      const position = (state.writes % 2) * SLOT_BYTES;
+      yield* scope.ask(worker, { type: 'write', path, position, buffers: [slot] });
+      if (durable) yield* scope.ask(worker, { type: 'sync', path, background: false });
+    } else this.#file = yield* this.#create(slot);
+    this.state = state;
+  }
+
+  *#create(slot: Buffer): Task<StoredFile> {
+    const { scope, files, directory } = this.tools;
+    const path = join(directory, FILE_NAME);
+    const content = Buffer.concat([slot, slot]);
+    const { file } = yield* scope.ask(files, { type: 'create', path, content });
+    yield* scope.ask(file.worker, { type: 'sync', path, background: false });
+    for (
+      let level = 0, above = directory;
+      level < DIRECTORY_LEVELS;
+      level++, above = dirname(above)
+    ) {
+      yield* scope.ask(files, { type: 'syncDirectory', path: above });
+    }
+    return file;
+  }
+}

@@ -1,0 +1,57 @@
+import type { GroupNote, GroupState, Selection } from '../../../protocols/shard.js';
+
+/** What the groups have committed on this shard. */
+export class GroupCursors {
+  readonly #groups = new Map<string, GroupState>();
+
+  get all(): GroupState[] {
+    return [...this.#groups.values()];
+  }
+
+  get count(): number {
+    return this.#groups.size;
+  }
+
+  restore(groups: readonly GroupState[]): void {
+    this.#groups.clear();
+    for (const group of groups) this.#groups.set(group.name, group);
+  }
+
+  apply(note: GroupNote): void {
+    switch (note.type) {
+      case 'group':
+        this.#groups.set(note.group.name, note.group);
+        return;
+      case 'groupDeleted':
+        this.#groups.delete(note.name);
+        return;
+      case 'commit':
+        return this.#update(note.name, (group) => {
+          const committed = new Map(note.positions);
+          return {
+            ...group,
+            epoch: Math.max(group.epoch, note.epoch),
+            positions: group.positions.map(([partition, position]) => [
+              partition,
+              Math.max(position, committed.get(partition) ?? 0),
+            ]),
+          };
+        });
+    }
+  }
+
+  addMissed(name: string, missed: number, missedUpToId: number): void {
+    this.#update(name, (group) => ({ ...group, missed: group.missed + missed, missedUpToId }));
+  }
+
+  #update(name: string, change: (group: GroupState) => GroupState): void {
+    const group = this.#groups.get(name);
+    if (group) this.#groups.set(name, change(group));
+  }
+}
+
+/** The messages that a group has not committed. */
+export function uncommitted({ name, filter, positions }: GroupState): Selection {
+  const position = positions.reduce((lowest, [, one]) => Math.min(lowest, one), Infinity);
+  return { filter, position, group: { name, positions } };
+}

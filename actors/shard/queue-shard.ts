@@ -1,0 +1,198 @@
+import type { Details } from '../../protocols/dump.js';
+import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
+import type { Scan, Scanned, ShardProtocol } from '../../protocols/shard.js';
+import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
+import type { Context } from '../runtime/context.js';
+import { done, type Task } from '../runtime/task.js';
+import { Head } from './journal/head.js';
+import { Journal } from './journal/journal.js';
+import { Log } from './log/log.js';
+import { BlockLoader } from './reading/block-loader.js';
+import { LagCounter } from './reading/lag.js';
+import { scanLog } from './reading/scan.js';
+import { everything, findFirst, type Source } from './reading/walk.js';
+import { Recovery } from './recovery.js';
+import type { ShardOptions, ShardTools } from './shard-tools.js';
+import { Upkeep } from './upkeep/upkeep.js';
+import { Appender } from './writing/appender.js';
+import { Writer } from './writing/writer.js';
+
+/** What one incarnation leaves for the next. */
+interface Legacy {
+  readonly spillClient: symbol;
+  readonly watchers: Set<() => void>;
+  trustIndex: boolean;
+}
+
+/** The single writer of one queue on one shard. */
+class QueueShard implements Behaviour<ShardProtocol> {
+  readonly #source: Source;
+  readonly #journal: Journal;
+  readonly #lags: LagCounter;
+  readonly #upkeep: Upkeep;
+  readonly #writer: Writer;
+
+  constructor(
+    private readonly context: Context<ShardProtocol>,
+    options: ShardOptions,
+    private readonly legacy: Legacy,
+  ) {
+    const { name, walMode } = options.settings();
+    const tools: ShardTools = {
+      ...options,
+      scope: context,
+      account: options.allocator.open(`${options.shardName}/${name}`, (bytes) =>
+        context.tell(context.self, { type: 'pressure', bytes }),
+      ),
+      volatile: walMode === 'none',
+      spillClient: legacy.spillClient,
+      indexDamaged: (key) => {
+        legacy.trustIndex = false;
+        throw new Error(`the index is damaged at ${key}, and will be rebuilt from the journal`);
+      },
+    };
+    const log = new Log(tools);
+    const journal = (this.#journal = new Journal(tools, new Head(tools), () => log.firstId));
+    const source = (this.#source = {
+      tools,
+      log,
+      loader: new BlockLoader(tools, log.cache, journal),
+    });
+    this.#lags = new LagCounter(source);
+    this.#upkeep = new Upkeep(source, journal, this.#lags, () => this.#writer.retireSegment());
+    const appender = new Appender(tools, log, journal, () => this.#upkeep.afterSeal());
+    this.#writer = new Writer(source, appender, this.#upkeep, () => this.#tellWatchers());
+  }
+
+  *start(): Task {
+    const { tools, log } = this.#source;
+    if (tools.volatile) yield* this.#deleteSpilled();
+    const recovery = new Recovery(tools, log, this.#journal, this.#upkeep);
+    this.#writer.nextId = yield* recovery.run(this.legacy.trustIndex);
+    this.legacy.trustIndex = true;
+    this.#upkeep.begin();
+    this.#tellWatchers();
+  }
+
+  receive(letter: Letter<ShardProtocol>): void {
+    const { context } = this;
+    const { retention } = this.#upkeep;
+    switch (letter.type) {
+      case 'append':
+      case 'record':
+        return this.#writer.add(letter);
+      case 'scan':
+        return context.serve(letter, this.#scan(letter.event));
+      case 'locate':
+        return context.serve(letter, this.#locate(letter.event));
+      case 'listGroups':
+        return letter.reply({ type: 'groupsListed', groups: this.#source.log.groups.all });
+      case 'measure':
+        return context.serve(letter, this.#measure(letter.event));
+      case 'purge':
+        return context.serve(letter, done(this.#purge()));
+      case 'shed':
+        return context.serve(
+          letter,
+          done(retention.shed(letter.event.bytes, letter.event.committedOnly)),
+        );
+      case 'pressure':
+        return this.#upkeep.relieve(letter.event.bytes);
+      case 'reconfigured':
+        return this.#upkeep.begin();
+    }
+  }
+
+  *stop(): Task {
+    yield* this.#writer.finish();
+    yield* this.#upkeep.finish();
+    if (this.#source.tools.volatile) yield* this.#deleteSpilled();
+    yield* this.#journal.close(this.#writer.nextId);
+  }
+
+  dispose(): void {
+    this.#writer.abandon();
+    this.#source.tools.account.close();
+  }
+
+  describe(): Details {
+    const { tools, log } = this.#source;
+    const stored = log.segments.filter((segment) => segment.file);
+    return {
+      storage: tools.settings().storage,
+      walMode: tools.settings().walMode,
+      messages: log.messages,
+      bytes: log.bytes,
+      firstId: log.firstId,
+      nextId: this.#writer.nextId,
+      ramBytes: tools.account.bytes,
+      diskBytes: stored.reduce((sum, segment) => sum + segment.sizeBytes, 0),
+      spilledBytes: log.cache.spilledBytes,
+    };
+  }
+
+  #tellWatchers(): void {
+    const { watchers } = this.legacy;
+    if (watchers.size === 0) return;
+    for (const watcher of watchers) watcher();
+    watchers.clear();
+  }
+
+  #deleteSpilled(): Task {
+    const { scope, spilling, spillClient } = this.#source.tools;
+    return scope.tolerate(scope.ask(spilling, { type: 'close', client: spillClient }));
+  }
+
+  *#scan(scan: Scan): Task<Scanned> {
+    const { retention } = this.#upkeep;
+    if (retention.due) yield* this.context.tolerate(retention.enforce());
+    const scanned = yield* scanLog(this.#source, scan, this.#writer.nextId);
+    if (!scanned.more) this.legacy.watchers.add(scan.watcher);
+    return scanned;
+  }
+
+  *#locate({ notBeforeMs }: Locate): Task<Located> {
+    const { identity, endId } = this.#source.log;
+    const first = yield* findFirst(this.#source, { ...everything(0), notBeforeMs }, endId);
+    return { type: 'located', identity, position: first?.id ?? endId };
+  }
+
+  *#measure({ group: wanted }: Measure): Task<Measured> {
+    const { tools, log } = this.#source;
+    yield* this.context.tolerate(this.#upkeep.retention.enforce());
+    const { messages, bytes, endId } = log;
+    const groups: GroupLag[] = [];
+    for (const group of log.groups.all) {
+      if (wanted !== undefined && wanted !== group.name) continue;
+      const counts = yield* this.#lags.count(group, 0, endId);
+      const lags = counts.map((lag, index) => [tools.partitions[index]!.id, lag] as const);
+      groups.push({ name: group.name, missed: group.missed, lags });
+    }
+    return { type: 'measured', messages, bytes, groups };
+  }
+
+  *#purge(): Task {
+    const { log } = this.#source;
+    // Publishes that were sent before the purge go with it.
+    yield* this.#writer.drain();
+    yield* this.#upkeep.retention.trimTo(log.endId);
+    yield* this.#writer.drain();
+    yield* this.#journal.sync();
+    yield* this.#journal.head.write({}, true);
+    yield* this.#upkeep.reclaim();
+  }
+}
+
+export function queueShard(options: ShardOptions): ActorSpec<ShardProtocol> {
+  const { name } = options.settings();
+  const spillClient = Symbol(`${options.shardName}/${name}`);
+  const legacy: Legacy = { spillClient, watchers: new Set(), trustIndex: true };
+  return {
+    kind: 'QueueShard',
+    name,
+    create: (context) => new QueueShard(context, options, legacy),
+    writes: ['purge'],
+    redeliver: true,
+    observer: options.observer,
+  };
+}

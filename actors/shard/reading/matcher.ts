@@ -1,0 +1,109 @@
+import { type Partition, partitionIndex } from '../../../config/partitions.js';
+import type { Filter } from '../../../protocols/messages.js';
+import type { Selection } from '../../../protocols/shard.js';
+import { bloomMayHave, hashBytes } from '../format/bloom.js';
+import type { RecordView, Span } from '../format/record.js';
+import type { Block, Segment } from '../log/segment.js';
+
+/** The keys that a filter wants in one field, ready to be compared where they lie in a frame. */
+class KeySet {
+  readonly #byHash = new Map<number, Buffer[]>();
+  readonly #hashes: number[];
+
+  constructor(keys: readonly string[]) {
+    for (const key of keys) {
+      const bytes = Buffer.from(key);
+      const hash = hashBytes(bytes, 0, bytes.length);
+      this.#byHash.set(hash, [...(this.#byHash.get(hash) ?? []), bytes]);
+    }
+    this.#hashes = [...this.#byHash.keys()];
+  }
+
+  has(bytes: Buffer, { start, end }: Span): boolean {
+    if (start < 0) return false;
+    const candidates = this.#byHash.get(hashBytes(bytes, start, end));
+    return candidates?.some((key) => key.compare(bytes, start, end) === 0) ?? false;
+  }
+
+  mayBeIn(bloom: Uint8Array | undefined): boolean {
+    return !bloom || this.#hashes.some((hash) => bloomMayHave(bloom, hash));
+  }
+}
+
+/** A subscription sends the same lists with every poll. */
+const keySets = new WeakMap<readonly string[], KeySet>();
+
+function keySetOf(keys: readonly string[] | undefined): KeySet | undefined {
+  if (!keys) return undefined;
+  if (!keySets.has(keys)) keySets.set(keys, new KeySet(keys));
+  return keySets.get(keys);
+}
+
+export function isFiltered({ routingKeys, shardingKeys }: Filter): boolean {
+  return routingKeys !== undefined || shardingKeys !== undefined;
+}
+
+/** A selection for the shard's own work, which also sees the messages addressed to one group. */
+export interface OwnSelection extends Selection {
+  readonly everyAudience?: boolean;
+}
+
+/** Decides which segments, blocks and records a selection needs. */
+export class Matcher {
+  /** The index of the partition of the record that last matched, in a group. */
+  partition = 0;
+  readonly #routing: KeySet | undefined;
+  readonly #sharding: KeySet | undefined;
+  readonly #notBeforeMs: number;
+  /** By partition index. `Infinity` for a partition that is not selected. */
+  readonly #positions: number[] | undefined;
+  readonly #partitionBits: number = -1;
+
+  constructor(
+    private readonly selection: OwnSelection,
+    private readonly partitions: readonly Partition[],
+  ) {
+    this.#routing = keySetOf(selection.filter.routingKeys);
+    this.#sharding = keySetOf(selection.filter.shardingKeys);
+    this.#notBeforeMs = selection.notBeforeMs ?? -Infinity;
+    if (!selection.group) return;
+    const positions = new Map(selection.group.positions);
+    this.#positions = partitions.map(({ id }) => positions.get(id) ?? Infinity);
+    this.#partitionBits = this.#positions.reduce(
+      (bits, position, index) => (position < Infinity ? bits | (1 << (index % 32)) : bits),
+      0,
+    );
+  }
+
+  mayMatchIn(segment: Segment): boolean {
+    if (segment.messages === 0 || segment.lastTimestamp < this.#notBeforeMs) return false;
+    if (!this.#positions || segment.addressedMessages > 0) return true;
+    return this.#positions.some(
+      (position, index) => position < segment.endId && segment.partitionMessages[index]! > 0,
+    );
+  }
+
+  mayMatchInBlock(block: Block): boolean {
+    return (
+      (block.partitions & this.#partitionBits) !== 0 &&
+      block.lastTimestamp >= this.#notBeforeMs &&
+      (this.#routing?.mayBeIn(block.routingBloom) ?? true) &&
+      (this.#sharding?.mayBeIn(block.shardingBloom) ?? true)
+    );
+  }
+
+  matches(record: RecordView): boolean {
+    if (this.#positions) {
+      this.partition = partitionIndex(this.partitions, record.bucket);
+      if (record.id < this.#positions[this.partition]!) return false;
+    }
+    if (record.timestamp < this.#notBeforeMs) return false;
+    if (record.audience.present && !this.selection.everyAudience) {
+      if (record.text(record.audience) !== this.selection.group?.name) return false;
+    }
+    return (
+      (this.#routing?.has(record.bytes, record.routingKey) ?? true) &&
+      (this.#sharding?.has(record.bytes, record.shardingKey) ?? true)
+    );
+  }
+}

@@ -1,0 +1,142 @@
+import { PayloadKind } from '../../../protocols/drafts.js';
+import { expected, SpillwayError } from '../../../protocols/errors.js';
+import type { GroupMessage, Message } from '../../../protocols/messages.js';
+import { type Scan, type Scanned, START } from '../../../protocols/shard.js';
+import { quote } from '../../../protocols/text.js';
+import { decodeValue } from '../../../protocols/values.js';
+import type { Task } from '../../runtime/task.js';
+import type { RecordView } from '../format/record.js';
+import type { ShardTools } from '../shard-tools.js';
+import { isFiltered } from './matcher.js';
+import { type Source, type Visitor, Walk } from './walk.js';
+
+/** A filtered scan that has its minimum stops looking for more after this long. */
+const LONG_SCAN_MS = 20;
+
+/** Builds a reader's messages. They share no memory with the cache or with another reader's. */
+class Batch implements Visitor {
+  readonly messages: Message[] = [];
+  sizeBytes = 0;
+  full = false;
+  /** A copy of neighbouring payloads, and where it came from: one copy serves many messages. */
+  #copy: Buffer | undefined;
+  #copiedId = 0;
+  #copyStart = 0;
+  #copyEnd = 0;
+  #firstWaitMs: number | undefined;
+  readonly #sparse: boolean;
+
+  constructor(
+    private readonly tools: ShardTools,
+    private readonly scan: Scan,
+    private readonly walk: Walk,
+  ) {
+    const { filter, group } = scan.selection;
+    const partitions = group?.positions.length ?? Infinity;
+    this.#sparse = isFiltered(filter) || partitions < tools.partitions.length;
+  }
+
+  /** A group moves on when retention overtakes it, and so does a reader that has seen nothing yet. */
+  get needsAll(): boolean {
+    const { group, position } = this.scan.selection;
+    return !group && (position !== START || this.messages.length > 0);
+  }
+
+  visit(record: RecordView): 'more' | 'enough' | 'refuse' {
+    const { messages, scan } = this;
+    this.full = this.sizeBytes + record.sizeBytes > scan.maxBytes;
+    if (this.full && (messages.length > 0 || !scan.emptyHanded)) return 'refuse';
+    const message: Message = {
+      id: record.id,
+      shard: this.tools.shardName,
+      bucket: record.bucket,
+      timestamp: record.timestamp,
+      payload: this.#payloadOf(record),
+    };
+    if (record.flags !== 0) addFields(message, record);
+    if (scan.selection.group) {
+      (message as GroupMessage).partition = this.tools.partitions[this.walk.matcher.partition]!.id;
+    }
+    this.sizeBytes += record.sizeBytes;
+    this.full = messages.push(message) === scan.maxCount || this.full;
+    return this.full ? 'enough' : 'more';
+  }
+
+  content(): boolean {
+    if (!this.#sparse) return false;
+    const nowMs = this.tools.scope.clock.elapsedMs();
+    this.#firstWaitMs ??= nowMs;
+    return this.messages.length >= this.scan.minCount && nowMs - this.#firstWaitMs > LONG_SCAN_MS;
+  }
+
+  #payloadOf(record: RecordView): unknown {
+    const { bytes, payloadStart, payloadEnd } = record;
+    switch (record.kind) {
+      case PayloadKind.text:
+        return bytes.toString('utf8', payloadStart, payloadEnd);
+      case PayloadKind.value:
+        return decodeValue(bytes.subarray(payloadStart, payloadEnd));
+      case PayloadKind.bytes:
+        return this.#copyOf(record);
+    }
+  }
+
+  #copyOf({ id, bytes, payloadStart, payloadEnd, frameEnd }: RecordView): Buffer {
+    const sizeBytes = payloadEnd - payloadStart;
+    const follows = id === this.#copiedId + 1 && payloadStart === this.#copyStart;
+    if (!this.#copy || !follows || payloadEnd > this.#copyEnd) {
+      const wanted = this.#sparse ? 1 : this.scan.maxCount - this.messages.length;
+      this.#copyEnd = Math.min(frameEnd, payloadStart + sizeBytes * wanted);
+      this.#copy = Buffer.allocUnsafe(this.#copyEnd - payloadStart);
+      bytes.copy(this.#copy, 0, payloadStart, this.#copyEnd);
+    }
+    const copy = this.#copy;
+    const start = copy.length - (this.#copyEnd - payloadStart);
+    this.#copiedId = id;
+    this.#copyStart = payloadEnd;
+    // The next frame may lie at the same offsets of another block.
+    if (payloadEnd === frameEnd) this.#copy = undefined;
+    return copy.length === sizeBytes ? copy : copy.subarray(start, start + sizeBytes);
+  }
+}
+
+function addFields(message: Message, record: RecordView): void {
+  const { routingKey, shardingKey, deduplicationKey, metadata } = record;
+  if (routingKey.present) message.routingKey = record.text(routingKey)!;
+  if (shardingKey.present) message.shardingKey = record.text(shardingKey)!;
+  if (deduplicationKey.present) message.deduplicationKey = record.text(deduplicationKey)!;
+  if (metadata.present) {
+    message.metadata = JSON.parse(record.text(metadata)!) as Record<string, string>;
+  }
+}
+
+function cursorError(code: 'CURSOR_INVALID' | 'CURSOR_EXPIRED', problem: string): SpillwayError {
+  return new SpillwayError(code, `${problem} Subscribe again from 'start', 'end' or a Date.`);
+}
+
+/** `nextId` is above every id that has been given out. */
+export function* scanLog(source: Source, scan: Scan, nextId: number): Task<Scanned> {
+  const { tools, log } = source;
+  const queue = (): string => quote(tools.settings().name);
+  if ((scan.identity !== 0 && scan.identity !== log.identity) || scan.selection.position > nextId) {
+    const problem = `The cursor is not from the queue ${queue()} in this data directory.`;
+    throw cursorError('CURSOR_INVALID', problem);
+  }
+  const walk = new Walk(source, scan.selection);
+  const batch = new Batch(tools, scan, walk);
+  try {
+    yield* walk.to(log.endId, batch);
+  } catch (error) {
+    // What came before the failure is delivered. The next scan starts at it, and reports it.
+    if (batch.messages.length === 0) throw error;
+    expected(error);
+  }
+  const { messages, sizeBytes, full } = batch;
+  const { position } = walk;
+  if (position < log.firstId && messages.length === 0 && batch.needsAll) {
+    const problem = `Retention has dropped messages of ${queue()} that the cursor had not reached.`;
+    throw cursorError('CURSOR_EXPIRED', problem);
+  }
+  const more = position < log.endId;
+  return { type: 'scanned', identity: log.identity, position, messages, sizeBytes, full, more };
+}

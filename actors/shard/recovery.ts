@@ -1,0 +1,187 @@
+import type { ListedFile } from '../../protocols/files.js';
+import { corrupt } from '../../protocols/format.js';
+import { ID_LEASE } from '../../protocols/limits.js';
+import type { Task } from '../runtime/task.js';
+import { formatSegmentName, isSegmentHeader, SEGMENT_HEADER_BYTES } from './format/segment-file.js';
+import type { Journal } from './journal/journal.js';
+import {
+  chainFrom,
+  listSegments,
+  missingSegment,
+  type SegmentFile,
+} from './journal/segment-listing.js';
+import { SegmentReader, UNKNOWN_ID } from './journal/segment-reader.js';
+import type { Log } from './log/log.js';
+import { Segment } from './log/segment.js';
+import type { ShardTools } from './shard-tools.js';
+import { UNFINISHED_SUFFIX } from './upkeep/compaction.js';
+import type { Upkeep } from './upkeep/upkeep.js';
+
+/** Leases that are skipped when a damaged head may hide some. */
+const DOUBTFUL_LEASES = 16;
+
+/**
+ * Brings the log back from the last checkpoint and the frames after it, or from the journal alone.
+ * It changes no file until all has been read, so a refusal leaves the directory as it was.
+ */
+export class Recovery {
+  #firstSegment = 1;
+  /** Damage before this place is corruption. Past it, it is a tail that was never synced. */
+  #synced = { segment: 0, bytes: 0 };
+  #torn: Segment | undefined;
+
+  constructor(
+    private readonly tools: ShardTools,
+    private readonly log: Log,
+    private readonly journal: Journal,
+    private readonly upkeep: Upkeep,
+  ) {}
+
+  /** Returns the next id to give out. */
+  *run(trustIndex: boolean): Task<number> {
+    const { tools, log, journal, upkeep } = this;
+    const { scope, directory } = tools;
+    const { files } = yield* scope.ask(tools.files, { type: 'openDirectory', path: directory });
+    yield* journal.head.read(files);
+    const listed = listSegments(files);
+    this.#readHead(listed);
+
+    const restored = trustIndex && !tools.volatile && this.#restore(listed);
+    if (!restored) yield* scope.tolerate(upkeep.checkpoints.wipe());
+    const resumed = log.active;
+    const rest = chainFrom(listed, resumed ? resumed.last + 1 : this.#firstSegment);
+    const reached = rest.at(-1)?.last ?? resumed?.last ?? this.#firstSegment - 1;
+    if (reached < this.#synced.segment) throw missingSegment(directory, reached + 1);
+    let whole = !resumed || (yield* this.#replay(resumed, resumed.file as ListedFile));
+    for (const segmentFile of rest) whole &&= yield* this.#open(segmentFile);
+
+    yield* this.#tidy(files);
+    return yield* this.#resume();
+  }
+
+  #readHead(listed: readonly SegmentFile[]): void {
+    const { state, wholeSlots } = this.journal.head;
+    const last = listed.at(-1);
+    this.log.identity = state.identity;
+    this.#firstSegment =
+      wholeSlots === 2 ? state.firstSegment : Math.max(state.firstSegment, listed[0]?.first ?? 1);
+    // With no record of the last sync, no damage can be put down to a torn write.
+    this.#synced =
+      wholeSlots === 0 && last
+        ? { segment: last.last, bytes: last.file.sizeBytes }
+        : { segment: state.syncedSegment, bytes: state.syncedBytes };
+  }
+
+  /** Takes the last checkpoint, if the files are the ones that it describes. */
+  #restore(listed: readonly SegmentFile[]): boolean {
+    const { log, tools } = this;
+    const { snapshot, chunks = [] } = this.upkeep.checkpoints.read() ?? {};
+    if (snapshot?.opening.identity !== log.identity) return false;
+    const byName = new Map(listed.map(({ file }) => [file.name, file]));
+    const kept = snapshot.segments.filter(({ last }) => last >= this.#firstSegment);
+    const files = kept.map((summary) => byName.get(formatSegmentName(summary)));
+    if (kept[0]?.first !== this.#firstSegment || files.includes(undefined)) return false;
+    if (files.at(-1)!.sizeBytes < kept.at(-1)!.sizeBytes) return false;
+
+    // A compaction's inputs may be partly gone, while its output is not in the snapshot.
+    const reach = (from: number): number => chainFrom(listed, from).at(-1)?.last ?? from - 1;
+    if (reach(kept.at(-1)!.last + 1) < reach(this.#firstSegment)) return false;
+
+    log.open(snapshot.opening);
+    log.firstId = Math.max(snapshot.firstId, kept[0].fromId);
+    kept.forEach((summary, index) => {
+      const segment = new Segment(summary, summary.fromId, tools.partitions.length);
+      const { sizeBytes } = summary;
+      const stored = { file: files[index], indexedBytes: sizeBytes, syncedBytes: sizeBytes };
+      log.addSegment(Object.assign(segment, summary, stored, { blocks: undefined }));
+    });
+    log.keys.restore(snapshot.runs, snapshot.nextRun);
+    for (const [number, chunk] of chunks) log.superseded.restore(number, chunk);
+    return true;
+  }
+
+  /** False if the journal ends in this file. */
+  *#open(segmentFile: SegmentFile): Task<boolean> {
+    const { log, tools } = this;
+    const { file } = segmentFile;
+    const segment = new Segment(
+      segmentFile,
+      log.active?.endId ?? UNKNOWN_ID,
+      tools.partitions.length,
+    );
+    segment.file = file;
+    const header = yield* this.journal.read(segment, 0, Buffer.alloc(SEGMENT_HEADER_BYTES));
+    if (!isSegmentHeader(header, file.path)) {
+      if (this.#syncedBytes(segment) > 0)
+        throw corrupt(file.path, 0, 'it does not start as a segment');
+      return false;
+    }
+    log.addSegment(segment);
+    return yield* this.#replay(segment, file);
+  }
+
+  *#replay(segment: Segment, file: ListedFile): Task<boolean> {
+    const { log, tools, journal } = this;
+    const syncedBytes = this.#syncedBytes(segment);
+    // Nothing is delivered or indexed from frames that a power loss could still take back.
+    journal.adopt(segment, file.sizeBytes <= syncedBytes);
+    const reader = new SegmentReader(tools, journal, segment, file.sizeBytes);
+    for (let frames; (frames = yield* reader.next());) {
+      log.firstId = Math.max(log.firstId, log.segments[0]!.fromId);
+      log.apply(frames);
+      const unindexed = log.segments.at(-8)?.indexedBytes === 0;
+      if (log.keys.fullness >= 1 || unindexed)
+        yield* tools.scope.tolerate(this.upkeep.checkpoint());
+    }
+    reader.close();
+    const { offset = segment.sizeBytes, problem = 'the file ends too soon' } = reader.damage ?? {};
+    const mustHaveBytes = syncedBytes === Infinity ? file.sizeBytes : syncedBytes;
+    if (segment.sizeBytes < mustHaveBytes) throw corrupt(file.path, offset, problem);
+    segment.syncedBytes = Math.min(segment.sizeBytes, Math.max(segment.syncedBytes, syncedBytes));
+    if (reader.damage) this.#torn = segment;
+    return !reader.damage;
+  }
+
+  #syncedBytes({ last, generation }: Segment): number {
+    if (generation > 0 || last < this.#synced.segment) return Infinity;
+    return last === this.#synced.segment ? this.#synced.bytes : 0;
+  }
+
+  /** Cuts off a torn tail, and removes the files that are trimmed, replaced or unfinished. */
+  *#tidy(files: readonly ListedFile[]): Task {
+    const { scope, directory } = this.tools;
+    const used = new Set(this.log.segments.map((segment) => segment.file));
+    const unused = [
+      ...listSegments(files).map(({ file }) => file),
+      ...files.filter(({ name }) => name.endsWith(`.seg${UNFINISHED_SUFFIX}`)),
+    ].filter((file) => !used.has(file));
+    for (const { path } of unused) yield* scope.ask(this.tools.files, { type: 'remove', path });
+    if (unused.length > 0)
+      yield* scope.ask(this.tools.files, { type: 'syncDirectory', path: directory });
+    if (!this.#torn) return;
+    const fields = { file: this.#torn.file!.path, offset: this.#torn.sizeBytes };
+    scope.logger.info(fields, 'An unfinished write was cut off the end of a journal.');
+    yield* this.journal.truncate(this.#torn);
+  }
+
+  *#resume(): Task<number> {
+    const { tools, log, journal } = this;
+    const { head } = journal;
+    const { firstId, idLimit } = head.state;
+    for (const segment of log.segments) {
+      if (segment.fromId === UNKNOWN_ID) segment.fromId = segment.endId = firstId;
+    }
+    if (log.segments.length === 0) log.firstId = firstId;
+    if (tools.volatile && log.active) log.active.retired = true;
+    let nextId = Math.max(idLimit, log.endId);
+    if (head.wholeSlots < 2) {
+      if (log.identity !== 0) nextId += DOUBTFUL_LEASES * ID_LEASE;
+      log.identity ||= tools.random() || 1;
+      const { identity } = log;
+      yield* head.write({ identity, idLimit: nextId, firstSegment: this.#firstSegment }, true);
+    }
+    yield* journal.sync();
+    yield* tools.scope.tolerate(this.upkeep.retention.trimTo(Math.min(firstId, log.endId)));
+    return nextId;
+  }
+}

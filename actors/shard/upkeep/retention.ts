@@ -1,0 +1,147 @@
+import { Chore } from '../../runtime/chore.js';
+import { Slots } from '../../runtime/slots.js';
+import type { Task } from '../../runtime/task.js';
+import type { RecordView } from '../format/record.js';
+import { uncommitted } from '../log/group-cursors.js';
+import type { Segment } from '../log/segment.js';
+import type { LagCounter } from '../reading/lag.js';
+import { everything, findFirst, type Source, Walk } from '../reading/walk.js';
+
+/** While messages expire without pause, readers trim this often at most, and the timer this often. */
+const MIN_CHECK_MS = 10;
+const MIN_TIMER_MS = 250;
+
+/** Decides which messages are dropped, and takes them out of the log. Their disk is freed later. */
+export class Retention {
+  readonly #turn = new Slots(1);
+  readonly #chore: Chore;
+  /** The wall time from which something may have to be dropped. */
+  #dueMs = Infinity;
+
+  constructor(
+    private readonly source: Source,
+    private readonly lags: LagCounter,
+    private readonly onTrimmed: () => void,
+  ) {
+    this.#chore = new Chore(source.tools.scope, () => this.enforce());
+  }
+
+  get due(): boolean {
+    return this.#dueMs < Infinity && this.source.tools.scope.clock.now() >= this.#dueMs;
+  }
+
+  /** Messages have been stored, or if `committed`, a group's cursors have changed. */
+  noteAppend(committed: boolean): void {
+    const { maxAgeMs, consumed } = this.source.tools.settings().retention;
+    if (consumed && committed) this.#plan(MIN_TIMER_MS);
+    else if (this.#dueMs === Infinity && maxAgeMs < Infinity) this.#plan(maxAgeMs);
+    else if (this.#dueMs === Infinity && consumed) this.#plan(MIN_TIMER_MS);
+  }
+
+  /** Drops what is past `max_age`, or consumed and past `min_age`. */
+  enforce(): Task {
+    return this.#turn.run(this.#enforce());
+  }
+
+  /** Drops the oldest messages until `bytes` are gone, or as far as it may. */
+  shed(bytes: number, committedOnly: boolean): Task {
+    return this.#turn.run(this.#shed(bytes, committedOnly));
+  }
+
+  trimTo(id: number): Task {
+    return this.#turn.run(this.#trimTo(id));
+  }
+
+  finish(): Task {
+    return this.#chore.finish();
+  }
+
+  *#enforce(): Task {
+    const { tools, log } = this.source;
+    const { maxAgeMs, consumed, minAgeMs } = tools.settings().retention;
+    const nowMs = tools.scope.clock.now();
+    const { endId } = log;
+    this.#dueMs = Infinity;
+    try {
+      if (maxAgeMs < Infinity) yield* this.#trimOlder(maxAgeMs, endId, nowMs);
+      if (consumed) yield* this.#trimOlder(minAgeMs, yield* this.#committedUpTo(endId), nowMs);
+    } catch (error) {
+      this.#plan(100 * MIN_TIMER_MS);
+      throw error;
+    }
+  }
+
+  *#trimOlder(ageMs: number, endId: number, nowMs: number): Task {
+    const selection = { ...everything(0), notBeforeMs: ageMs > 0 ? nowMs - ageMs + 1 : Infinity };
+    const kept = yield* findFirst(this.source, selection, endId);
+    yield* this.#trimTo(kept?.id ?? endId);
+    if (kept) this.#plan(kept.timestamp + ageMs - nowMs);
+  }
+
+  #plan(delayMs: number): void {
+    const dueMs = this.source.tools.scope.clock.now() + Math.max(MIN_CHECK_MS, delayMs);
+    this.#dueMs = Math.min(this.#dueMs, dueMs);
+    this.#chore.requestAfter(Math.max(MIN_TIMER_MS, delayMs));
+  }
+
+  /** Every group has committed all that it wants below the result. With no group, nothing is. */
+  *#committedUpTo(endId: number): Task<number> {
+    const { groups } = this.source.log;
+    let committedId = groups.count > 0 ? endId : 0;
+    for (const group of groups.all) {
+      const first = yield* findFirst(this.source, uncommitted(group), committedId);
+      committedId = first?.id ?? committedId;
+    }
+    return committedId;
+  }
+
+  *#shed(bytes: number, committedOnly: boolean): Task {
+    const { log } = this.source;
+    const endId = committedOnly ? yield* this.#committedUpTo(log.endId) : log.endId;
+    let wantedBytes = bytes;
+    let position = log.firstId;
+    for (const segment of log.segments) {
+      if (segment.endId > endId || segment.bytes >= wantedBytes) break;
+      wantedBytes -= segment.bytes;
+      position = Math.max(position, segment.endId);
+    }
+    const walk = new Walk(this.source, everything(position));
+    const visit = ({ sizeBytes }: RecordView): 'more' | 'enough' =>
+      (wantedBytes -= sizeBytes) > 0 ? 'more' : 'enough';
+    yield* walk.to(endId, { visit }, false);
+    yield* this.#trimTo(walk.position);
+  }
+
+  /** `firstId` ends just past a dropped message, so that a cursor which missed none stays valid. */
+  *#trimTo(id: number): Task {
+    const { log, tools } = this.source;
+    if (id <= log.firstId) return;
+    const before = log.firstId;
+    yield* tools.scope.tolerate(this.#countMissed(id));
+    for (const segment of log.segments) {
+      if (segment.endId > id) break;
+      log.countOut(segment);
+      log.firstId = Math.max(log.firstId, segment.endId);
+    }
+    const visit = (record: RecordView, segment: Segment): 'more' => {
+      log.count(segment, record, -1);
+      log.firstId = record.id + 1;
+      return 'more';
+    };
+    try {
+      yield* new Walk(this.source, everything(log.firstId)).to(id, { visit });
+    } finally {
+      if (log.firstId > before) this.onTrimmed();
+    }
+  }
+
+  *#countMissed(endId: number): Task {
+    const { groups } = this.source.log;
+    for (const group of groups.all) {
+      if (endId <= group.missedUpToId) continue;
+      const lags = yield* this.lags.count(group, group.missedUpToId, endId);
+      const missed = lags.reduce((sum, lag) => sum + lag, 0);
+      groups.addMissed(group.name, missed, endId);
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import { MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES } from '../../../protocols/limits.js';
+import type { Task } from '../../runtime/task.js';
+import type { Note } from '../format/frame.js';
+import { FrameWriter } from '../format/frame-writer.js';
+import type { Entry } from '../format/record.js';
+import type { Journal } from '../journal/journal.js';
+import type { KeyHash } from '../keys/key-table.js';
+import type { Log } from '../log/log.js';
+import { Segment } from '../log/segment.js';
+import { borrow, giveBack, type ShardTools } from '../shard-tools.js';
+
+export interface Addition {
+  readonly entries: readonly Entry[];
+  readonly hashes: readonly KeyHash[];
+  readonly notes: readonly Note[];
+}
+
+/** Turns an addition into frames, makes them as durable as `wal.mode` says, and applies them. */
+export class Appender {
+  constructor(
+    private readonly tools: ShardTools,
+    private readonly log: Log,
+    private readonly journal: Journal,
+    private readonly onSealed: () => void,
+  ) {}
+
+  *append({ entries, hashes, notes }: Addition): Task {
+    const { tools, log, journal } = this;
+    const endId = entries.length > 0 ? entries[entries.length - 1]!.id + 1 : log.endId;
+    if (journal.ailing) yield* journal.heal();
+    if (entries.length > 0 && !journal.covers(endId)) yield* journal.lease(endId);
+    if (this.#needsSegment()) yield* this.#beginSegment();
+    const segment = log.active!;
+    const writer = new FrameWriter({
+      fromId: log.endId,
+      endId,
+      timestamp: Math.max(tools.scope.clock.now(), log.lastTimestamp),
+      notes: segment.empty ? [log.opening(), ...notes] : notes,
+      entries,
+    });
+    const buffer = borrow(tools, writer.maxBytes);
+    try {
+      const frames = writer.writeTo(buffer);
+      if (segment.file)
+        yield* journal.append(segment, frames, tools.settings().walMode === 'fsync');
+      log.apply(frames, hashes);
+    } finally {
+      giveBack(tools, buffer);
+    }
+  }
+
+  #needsSegment(): boolean {
+    const { active, bytes } = this.log;
+    if (!active || active.retired) return true;
+    return active.sizeBytes >= Math.min(MAX_SEGMENT_BYTES, Math.max(MIN_SEGMENT_BYTES, bytes / 8));
+  }
+
+  *#beginSegment(): Task {
+    const { tools, log, journal } = this;
+    const number = (log.active?.last ?? journal.head.state.firstSegment - 1) + 1;
+    const name = { first: number, last: number, generation: 0 };
+    const segment = new Segment(name, log.endId, tools.partitions.length);
+    if (!tools.volatile) yield* journal.createFile(segment);
+    log.addSegment(segment);
+    if (log.segments.length > 1) this.onSealed();
+  }
+}

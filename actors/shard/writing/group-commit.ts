@@ -1,0 +1,137 @@
+import type { Draft, Publication } from '../../../protocols/drafts.js';
+import { expected, SpillwayError } from '../../../protocols/errors.js';
+import type { PublishResult } from '../../../protocols/messages.js';
+import type { PublishOutcome } from '../../../protocols/shard.js';
+import type { Task } from '../../runtime/task.js';
+import type { Entry, RecordView } from '../format/record.js';
+import { hashKey, type KeyHash } from '../keys/key-table.js';
+import { everything, type Source, Walk } from '../reading/walk.js';
+import type { SizeLimit } from '../upkeep/size-limit.js';
+import type { BucketSpreader } from './bucket-spreader.js';
+import { firstDifference } from './same-content.js';
+
+/** The earlier message with a key. `draft` is set if it is part of this very append. */
+interface Holder {
+  readonly id: number;
+  readonly sizeBytes: number;
+  readonly draft?: Draft;
+}
+
+/**
+ * Decides what one append stores: gives out ids, and judges duplicates and the queue's size. The
+ * log learns nothing of it until it is written, so a refusal or a failed write leaves no trace.
+ */
+export class GroupCommit {
+  readonly entries: Entry[] = [];
+  /** Of the entries that have a deduplication key, in their order. */
+  readonly hashes: KeyHash[] = [];
+  #holders: Map<string, Holder> | undefined;
+
+  constructor(
+    private readonly source: Source,
+    private readonly sizeLimit: SizeLimit,
+    private readonly spreader: BucketSpreader,
+    public nextId: number,
+  ) {}
+
+  /** Whether a publication needs `judge`. The others go through `accept`, which never waits. */
+  needsJudging({ keyed }: Publication): boolean {
+    return keyed || this.sizeLimit.applies;
+  }
+
+  accept(publication: Publication): PublishResult[] {
+    return publication.drafts.map((draft) => this.#store(publication, draft, false));
+  }
+
+  /** Accepts all of a publication or none. */
+  *judge(publication: Publication): Task<PublishOutcome> {
+    const before = { entries: this.entries.length, hashes: this.hashes.length, id: this.nextId };
+    const displaced: [key: string, holder: Holder | undefined][] = [];
+    try {
+      return yield* this.#judge(publication, displaced);
+    } catch (error) {
+      this.entries.length = before.entries;
+      this.hashes.length = before.hashes;
+      this.nextId = before.id;
+      for (const [key, holder] of displaced.reverse()) {
+        if (holder) this.#holders!.set(key, holder);
+        else this.#holders!.delete(key);
+      }
+      return expected(error);
+    }
+  }
+
+  *#judge(
+    publication: Publication,
+    displaced: [string, Holder | undefined][],
+  ): Task<PublishResult[]> {
+    const { tools, log } = this.source;
+    const mode = tools.settings().deduplicationMode;
+    const holders = (this.#holders ??= new Map<string, Holder>());
+    const results: PublishResult[] = [];
+    let growthBytes = 0;
+    for (const draft of publication.drafts) {
+      const key = publication.keyed ? draft.deduplicationKey : undefined;
+      let holder: Holder | undefined;
+      if (key !== undefined) {
+        const hash = hashKey(key);
+        const pending = holders.get(key);
+        holder = pending ?? log.keys.find(hash);
+        const place = (): string => describePlace(publication, results.length);
+        if (holder && mode === 'basic') throw duplicateError(place(), holder);
+        if (holder && mode === 'extended') holder = yield* this.#compare(draft, holder, place);
+        if (holder && mode !== 'keep_latest') {
+          results.push({ id: holder.id, shard: tools.shardName, duplicate: true });
+          continue;
+        }
+        displaced.push([key, pending]);
+        holders.set(key, { id: this.nextId, sizeBytes: draft.sizeBytes, draft });
+        this.hashes.push(hash);
+      }
+      growthBytes += draft.sizeBytes - (holder?.sizeBytes ?? 0);
+      results.push(this.#store(publication, draft, holder !== undefined));
+    }
+    if (this.sizeLimit.applies) yield* this.sizeLimit.admit(publication.sizeBytes, growthBytes);
+    return results;
+  }
+
+  #store({ bucket, audience }: Publication, draft: Draft, replaces: boolean): PublishResult {
+    const id = this.nextId++;
+    this.entries.push({ draft, id, bucket: bucket || this.spreader.next(), replaces, audience });
+    return { id, shard: this.source.tools.shardName, duplicate: replaces };
+  }
+
+  /** Returns the holder if the contents are equal, and nothing if it was trimmed meanwhile. */
+  *#compare(draft: Draft, holder: Holder, place: () => string): Task<Holder | undefined> {
+    let first = holder.draft;
+    const visit = (record: RecordView): 'enough' => {
+      first = record.toEntry().draft;
+      return 'enough';
+    };
+    if (!first) yield* new Walk(this.source, everything(holder.id)).to(holder.id + 1, { visit });
+    if (!first) return undefined;
+    const difference = firstDifference(first, draft);
+    if (!difference) return holder;
+    throw new SpillwayError(
+      'PAYLOAD_MISMATCH',
+      `${place()} has the deduplication key of ${describeHolder(holder)} but another ` +
+        `${difference}: payload may be corrupted. Nothing was stored.`,
+    );
+  }
+}
+
+function describePlace({ drafts }: Publication, index: number): string {
+  return drafts.length === 1 ? 'The message' : `The message at index ${index} of the batch`;
+}
+
+function describeHolder({ id, draft }: Holder): string {
+  return draft ? 'one that is being published with it' : `the stored message ${id}`;
+}
+
+function duplicateError(place: string, holder: Holder): SpillwayError {
+  return new SpillwayError(
+    'DUPLICATE',
+    `${place} has the deduplication key of ${describeHolder(holder)}. Nothing was stored. ` +
+      'Use another key, or a deduplication_mode that accepts duplicates.',
+  );
+}

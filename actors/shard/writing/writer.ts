@@ -1,0 +1,157 @@
+import Denque from 'denque';
+import { expected, SpillwayError } from '../../../protocols/errors.js';
+import { DONE } from '../../../protocols/exchange.js';
+import { GROUP_COMMIT_BYTES, GROUP_COMMIT_MESSAGES } from '../../../protocols/limits.js';
+import type { PublishOutcome, ShardProtocol } from '../../../protocols/shard.js';
+import type { Letter } from '../../runtime/actor.js';
+import { Chore } from '../../runtime/chore.js';
+import { Signal, type Task } from '../../runtime/task.js';
+import type { Source } from '../reading/walk.js';
+import type { Upkeep } from '../upkeep/upkeep.js';
+import type { Addition, Appender } from './appender.js';
+import { BucketSpreader } from './bucket-spreader.js';
+import { GroupCommit } from './group-commit.js';
+
+type AppendLetter = Extract<Letter<ShardProtocol>, { type: 'append' }>;
+type RecordLetter = Extract<Letter<ShardProtocol>, { type: 'record' }>;
+
+/** The shard's single writer. What arrives during one append goes into the next, together. */
+export class Writer {
+  /** Above every id that has been given out. */
+  nextId = 1;
+  readonly #appends = new Denque<AppendLetter>();
+  readonly #spreader: BucketSpreader;
+  readonly #chore: Chore;
+  #records: RecordLetter[] = [];
+  /** The letters whose frames may have reached the journal. */
+  #underWay: readonly (AppendLetter | RecordLetter)[] = [];
+  #segmentWanted = false;
+  /** Appends taken from the queue, ever. */
+  #taken = 0;
+  readonly #wrote = new Signal();
+
+  constructor(
+    private readonly source: Source,
+    private readonly appender: Appender,
+    private readonly upkeep: Upkeep,
+    private readonly onStored: () => void,
+  ) {
+    this.#spreader = new BucketSpreader(source.tools.partitions);
+    this.#chore = new Chore(source.tools.scope, () => this.#writeNext());
+  }
+
+  add(letter: AppendLetter | RecordLetter): void {
+    if (letter.type === 'append') this.#appends.push(letter);
+    else this.#records.push(letter);
+    this.#chore.request();
+  }
+
+  /** Begins a new segment, so that retention can delete the active one. */
+  retireSegment(): void {
+    this.#segmentWanted = true;
+    this.#chore.request();
+  }
+
+  /** Waits until all that has been added so far is answered. */
+  *drain(): Task {
+    const target = this.#taken + this.#appends.length;
+    this.#chore.request();
+    do yield* this.#wrote.wait();
+    while (this.#taken < target || this.#segmentWanted);
+  }
+
+  finish(): Task {
+    return this.#chore.finish();
+  }
+
+  /** After a crash: only a restart can tell whether the append that was under way is stored. */
+  abandon(): void {
+    const message = 'The shard crashed while it wrote this. It may or may not have been stored.';
+    for (const letter of this.#underWay) letter.fail(new SpillwayError('OUTCOME_UNKNOWN', message));
+  }
+
+  *#writeNext(): Task {
+    const { log } = this.source;
+    const { sizeLimit } = this.upkeep;
+    const records = this.#records.splice(0);
+    let appends = this.#takeAppends();
+    const commit = new GroupCommit(this.source, sizeLimit, this.#spreader, this.nextId);
+    const outcomes: PublishOutcome[][] = [];
+    try {
+      if (appends.length > 0 && this.upkeep.holdsPublishes) yield* this.upkeep.clearForPublishes();
+      for (const { event } of appends) {
+        const letterOutcomes: PublishOutcome[] = [];
+        for (const one of event.publications) {
+          letterOutcomes.push(
+            commit.needsJudging(one) ? yield* commit.judge(one) : commit.accept(one),
+          );
+        }
+        outcomes.push(letterOutcomes);
+      }
+    } catch (error) {
+      for (const letter of appends) letter.fail(expected(error));
+      appends = [];
+    }
+    this.nextId = commit.nextId;
+
+    const notes = records.map(({ event }) => event.note);
+    const { entries, hashes } = commit;
+    const retiring = this.#segmentWanted && log.active!.fromId < log.endId && log.messages === 0;
+    this.#segmentWanted = false;
+    if (retiring) log.active!.retired = true;
+    this.#underWay = [...appends, ...records];
+    let failure: SpillwayError | undefined;
+    if (entries.length + notes.length > 0 || retiring) {
+      failure = yield* this.#append({ entries, hashes, notes });
+    }
+    sizeLimit.settle();
+    if (failure) for (const letter of appends) letter.fail(failure);
+    // The reserve has been given up by now, and it is for these.
+    if (failure?.code === 'NO_SPACE' && (notes.length > 0 || retiring)) {
+      failure = yield* this.#append({ entries: [], hashes: [], notes });
+    }
+    if (failure) for (const letter of records) letter.fail(failure);
+    else if (sizeLimit.overflows) yield* this.source.tools.scope.tolerate(sizeLimit.dropOldest());
+
+    appends.forEach((letter, index) =>
+      letter.reply({ type: 'appended', outcomes: outcomes[index]! }),
+    );
+    for (const letter of records) letter.reply(DONE);
+    this.#underWay = [];
+    if (entries.length > 0) this.onStored();
+    this.upkeep.afterAppend(notes.length > 0 || retiring);
+    this.#wrote.fire();
+    if (this.#appends.length > 0) this.#chore.request();
+  }
+
+  *#append(addition: Addition): Task<SpillwayError | undefined> {
+    const { scope, files } = this.source.tools;
+    try {
+      yield* this.appender.append(addition);
+      return undefined;
+    } catch (error) {
+      const failure = expected(error);
+      if (failure.code === 'NO_SPACE') {
+        yield* scope.tolerate(scope.ask(files, { type: 'setReserve', held: false }));
+      }
+      return failure;
+    }
+  }
+
+  #takeAppends(): AppendLetter[] {
+    const letters: AppendLetter[] = [];
+    let messages = 0;
+    let bytes = 0;
+    while (messages < GROUP_COMMIT_MESSAGES && bytes < GROUP_COMMIT_BYTES) {
+      const letter = this.#appends.shift();
+      if (!letter) break;
+      letters.push(letter);
+      this.#taken += 1;
+      for (const { drafts, sizeBytes } of letter.event.publications) {
+        messages += drafts.length;
+        bytes += sizeBytes;
+      }
+    }
+    return letters;
+  }
+}

@@ -1,0 +1,6 @@
+import { crc32c } from '@node-rs/crc32';
+
+/** vshard's bucket of a key, from 1 to `bucketCount`: CRC-32C with no final xor. */
+export function bucketOfKey(key: string, bucketCount: number): number {
+  return ((~crc32c(key) >>> 0) % bucketCount) + 1;
+}

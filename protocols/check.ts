@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { SpillwayError } from './errors.js';
+import { MAX_NAME_LENGTH } from './limits.js';
+import { printable, quote } from './text.js';
+
+const SHOWN_ISSUES = 3;
+
+export const nameSchema = z.string().min(1).max(MAX_NAME_LENGTH);
+
+export const functionSchema = z.custom(
+  (value) => typeof value === 'function',
+  'expected a function',
+);
+
+function describeIssue(issue: z.core.$ZodIssue): string {
+  const problem =
+    issue.code === 'unrecognized_keys'
+      ? `unknown key ${issue.keys.slice(0, SHOWN_ISSUES).map(quote).join(', ')}`
+      : issue.message;
+  return issue.path.length === 0 ? problem : `${z.core.toDotPath(issue.path)}: ${problem}`;
+}
+
+export function invalidRequest(what: string, problem: string): SpillwayError {
+  return new SpillwayError('INVALID_REQUEST', `Invalid ${what}: ${printable(problem)}.`);
+}
+
+/** Checks a caller's input at the edge. `what` completes "Invalid …". */
+export function check<Value>(schema: z.ZodType<Value>, input: unknown, what: string): Value {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  const problems = result.error.issues.slice(0, SHOWN_ISSUES).map(describeIssue);
+  throw invalidRequest(what, problems.join('; '));
+}

@@ -1,0 +1,116 @@
+/**
+ * A message between its publisher and the journal: checked against the limits that protect the
+ * store, and out of the publisher's reach. These checks hold with validation turned off too.
+ */
+import { invalidRequest } from './check.js';
+import { SpillwayError } from './errors.js';
+import { MAX_KEY_BYTES, MAX_METADATA_BYTES } from './limits.js';
+import type { BatchItem } from './messages.js';
+import { formatBytes } from './text.js';
+import { checkValue, encodeValue } from './values.js';
+
+export const PayloadKind = { bytes: 0, text: 1, value: 2 } as const;
+export type PayloadKind = (typeof PayloadKind)[keyof typeof PayloadKind];
+
+export interface Draft {
+  readonly kind: PayloadKind;
+  readonly payload: Uint8Array | string;
+  readonly payloadBytes: number;
+  readonly routingKey: string | undefined;
+  readonly shardingKey: string | undefined;
+  readonly deduplicationKey: string | undefined;
+  /** As JSON. */
+  readonly metadata: string | undefined;
+  /** Payload, keys and metadata: what limits and statistics count. */
+  readonly sizeBytes: number;
+}
+
+/** The messages of one `publish` or `publishBatch`, which are stored together or not at all. */
+export interface Publication {
+  readonly drafts: readonly Draft[];
+  readonly sizeBytes: number;
+  /** Its sharding key's bucket, or 0 if it has none. */
+  readonly bucket: number;
+  /** Whether any message has a deduplication key. */
+  readonly keyed: boolean;
+  /** The one group that is to see these messages. They pass deduplication. */
+  readonly audience: string | undefined;
+}
+
+function tooLarge(what: string, sizeBytes: number, limit: string): SpillwayError {
+  return new SpillwayError('TOO_LARGE', `The ${what} has ${sizeBytes} bytes; ${limit}.`);
+}
+
+export function keyBytes(key: unknown, field: string): number {
+  if (key === undefined) return 0;
+  if (typeof key !== 'string') throw invalidRequest('message', `${field}: expected a string`);
+  if (!key.isWellFormed()) throw invalidRequest('message', `${field}: has a lone surrogate`);
+  const sizeBytes = Buffer.byteLength(key);
+  if (sizeBytes <= MAX_KEY_BYTES) return sizeBytes;
+  throw tooLarge(field, sizeBytes, `a key may have ${formatBytes(MAX_KEY_BYTES)}`);
+}
+
+function encodeMetadata(metadata: unknown): string {
+  const prototype: unknown = metadata && Object.getPrototypeOf(metadata);
+  const plain = metadata && (prototype === Object.prototype || prototype === null);
+  if (!plain || !Object.values(metadata).every((value) => typeof value === 'string')) {
+    throw invalidRequest('message', 'metadata: expected a plain object whose values are strings');
+  }
+  const json = JSON.stringify(metadata);
+  const sizeBytes = Buffer.byteLength(json);
+  if (sizeBytes <= MAX_METADATA_BYTES) return json;
+  throw tooLarge('metadata', sizeBytes, `it may have ${formatBytes(MAX_METADATA_BYTES)}`);
+}
+
+/** `shardingKeyBytes` is from `keyBytes`: a batch measures its one sharding key once. */
+export function toDraft(
+  item: BatchItem,
+  shardingKey: string | undefined,
+  shardingKeyBytes: number,
+  maxBytes: number,
+): Draft {
+  if (typeof item !== 'object' || item === null)
+    throw invalidRequest('message', 'expected an object');
+  const { payload: given, routingKey, deduplicationKey } = item;
+  let kind: PayloadKind;
+  let payload: Uint8Array | string;
+  if (given instanceof Uint8Array) {
+    kind = PayloadKind.bytes;
+    payload = given;
+  } else if (typeof given === 'string') {
+    if (!given.isWellFormed()) throw invalidRequest('payload', 'the string has a lone surrogate');
+    kind = PayloadKind.text;
+    payload = given;
+  } else {
+    if (given === undefined) throw invalidRequest('message', 'payload: is missing');
+    checkValue(given, 'payload', maxBytes);
+    kind = PayloadKind.value;
+    payload = encodeValue(given);
+  }
+  const payloadBytes = typeof payload === 'string' ? Buffer.byteLength(payload) : payload.length;
+  const metadata = item.metadata === undefined ? undefined : encodeMetadata(item.metadata);
+  const sizeBytes =
+    payloadBytes +
+    shardingKeyBytes +
+    keyBytes(routingKey, 'routingKey') +
+    keyBytes(deduplicationKey, 'deduplicationKey') +
+    (metadata === undefined ? 0 : Buffer.byteLength(metadata));
+  if (sizeBytes > maxBytes) {
+    throw tooLarge('message', sizeBytes, `the queue's max_message_size is ${maxBytes}`);
+  }
+  if (kind === PayloadKind.bytes) payload = copyBytes(payload as Uint8Array);
+  return {
+    kind,
+    payload,
+    payloadBytes,
+    routingKey,
+    shardingKey,
+    deduplicationKey,
+    metadata,
+    sizeBytes,
+  };
+}
+
+function copyBytes(bytes: Uint8Array): Uint8Array {
+  return Buffer.from(bytes);
+}

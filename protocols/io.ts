@@ -1,0 +1,58 @@
+/**
+ * Whoever owns a file asks that file's IOWorker to read and write it. Requests run side by side,
+ * so an owner that needs an order waits for the reply. The buffers of a request belong to the
+ * worker until then. A failed write may have stored any part of its bytes.
+ */
+import type { Done, Exchange, Ref } from './exchange.js';
+
+export interface WriteBytes {
+  readonly type: 'write';
+  readonly path: string;
+  readonly position: number;
+  readonly buffers: readonly Uint8Array[];
+}
+
+export interface ReadBytes {
+  readonly type: 'read';
+  readonly path: string;
+  readonly position: number;
+  readonly into: Uint8Array;
+}
+
+export interface BytesRead {
+  readonly type: 'bytesRead';
+  /** Less than was asked for only where the file ends. */
+  readonly sizeBytes: number;
+}
+
+export interface SyncFile {
+  readonly type: 'sync';
+  readonly path: string;
+  /** Nobody's acknowledgement waits for it, so it must not hold up other work. */
+  readonly background: boolean;
+}
+
+export interface TruncateFile {
+  readonly type: 'truncate';
+  readonly path: string;
+  readonly sizeBytes: number;
+}
+
+/** From the FileManager, once a file or a whole directory has been removed or replaced. */
+export interface CloseFile {
+  readonly type: 'close';
+  readonly path: string;
+}
+
+export type IoProtocol =
+  | Exchange<WriteBytes, Done>
+  | Exchange<ReadBytes, BytesRead>
+  | Exchange<SyncFile, Done>
+  | Exchange<TruncateFile, Done>
+  | Exchange<CloseFile, Done>;
+
+/** A file, and the one worker that holds its descriptor. */
+export interface StoredFile {
+  readonly path: string;
+  readonly worker: Ref<IoProtocol>;
+}

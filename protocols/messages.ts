@@ -1,0 +1,108 @@
+/** Messages as publishers give them and as readers get them. */
+import { z } from 'zod';
+import { MAX_BATCH_MESSAGES, MAX_FILTER_KEYS } from './limits.js';
+
+export interface BatchItem<Payload = unknown> {
+  /** Bytes come back as a Buffer, strings as strings, and other values through MessagePack. */
+  readonly payload: Payload;
+  /** What subscribers filter by. At most 8 KiB, as is each key. */
+  readonly routingKey?: string | undefined;
+  /** Makes later messages with this key duplicates, for as long as this one is retained. */
+  readonly deduplicationKey?: string | undefined;
+  /** At most 256 KiB as JSON. */
+  readonly metadata?: Readonly<Record<string, string>> | undefined;
+}
+
+export interface NewMessage<Payload = unknown> extends BatchItem<Payload> {
+  /** Picks the shard. Messages with one key are delivered in the order of their publishes. */
+  readonly shardingKey?: string | undefined;
+}
+
+export interface PublishResult {
+  /** Rises within the queue's shard, with gaps. */
+  readonly id: number;
+  readonly shard: string;
+  /** An earlier message held its deduplication key. */
+  readonly duplicate: boolean;
+}
+
+export interface Message<Payload = unknown> {
+  id: number;
+  shard: string;
+  bucket: number;
+  /** When it was stored, in ms since 1970. It never falls within a shard. */
+  timestamp: number;
+  payload: Payload;
+  routingKey?: string;
+  shardingKey?: string;
+  deduplicationKey?: string;
+  metadata?: Record<string, string>;
+}
+
+export interface GroupMessage<Payload = unknown> extends Message<Payload> {
+  partition: number;
+}
+
+const itemShape = {
+  payload: z.unknown().optional(),
+  routingKey: z.string().optional(),
+  deduplicationKey: z.string().optional(),
+  metadata: z.record(z.string(), z.string()).optional(),
+};
+
+export const batchItemsSchema = z.array(z.strictObject(itemShape));
+export const newMessageSchema = z.strictObject({
+  ...itemShape,
+  shardingKey: z.string().optional(),
+});
+export const batchOptionsSchema = z.strictObject({ shardingKey: z.string().optional() });
+
+/** Where reading starts: at the oldest message, at the next one, at a time, or after a cursor. */
+export type From = 'start' | 'end' | Date | (string & {});
+
+export interface ReadOptions {
+  /** Default: `'start'`. */
+  readonly from?: From | undefined;
+  /** Only messages with this routing key, or one of these. At most 10,000. */
+  readonly routingKey?: string | readonly string[] | undefined;
+  readonly shardingKey?: string | readonly string[] | undefined;
+  /** Default: the queue's `poll_min_batch`. Never above the maximum. */
+  readonly minBatch?: number | undefined;
+  /** Default, and at most: the queue's `poll_max_batch`. */
+  readonly maxBatch?: number | undefined;
+}
+
+const filterKeySchema = z.string().refine((key) => key.isWellFormed(), 'has a lone surrogate');
+const filterKeysSchema = z
+  .union([filterKeySchema, z.array(filterKeySchema).min(1).max(MAX_FILTER_KEYS)], {
+    error: `expected a string, or a list of 1 to ${MAX_FILTER_KEYS} strings`,
+  })
+  .optional();
+const batchSizeSchema = z.int().min(1).max(MAX_BATCH_MESSAGES).optional();
+
+export const readOptionsShape = {
+  from: z
+    .union([z.string(), z.date()], { error: "expected 'start', 'end', a valid Date or a cursor" })
+    .optional(),
+  routingKey: filterKeysSchema,
+  shardingKey: filterKeysSchema,
+  minBatch: batchSizeSchema,
+  maxBatch: batchSizeSchema,
+};
+
+/** Each list is sorted and has no repeats, so that equal filters compare equal. */
+export interface Filter {
+  readonly routingKeys?: readonly string[];
+  readonly shardingKeys?: readonly string[];
+}
+
+export const NO_FILTER: Filter = {};
+
+export function filterOf({ routingKey, shardingKey }: ReadOptions): Filter {
+  if (routingKey === undefined && shardingKey === undefined) return NO_FILTER;
+  const list = (keys: string | readonly string[]): string[] => [...new Set([keys].flat())].sort();
+  return {
+    ...(routingKey !== undefined && { routingKeys: list(routingKey) }),
+    ...(shardingKey !== undefined && { shardingKeys: list(shardingKey) }),
+  };
+}

@@ -1,0 +1,156 @@
+/**
+ * Publishers and readers talk to the Router alone. It checks a request, finds its shards, and
+ * answers when they have. A poll stays open until its batch is ready, its time is up or its reader
+ * cancels it; nothing of a reader is kept between polls but the cursor that it holds itself.
+ */
+import { z } from 'zod';
+import type { Publication } from './drafts.js';
+import type { Done, Exchange, Notice } from './exchange.js';
+import type { BatchItem, Filter, Message, PublishResult, ReadOptions } from './messages.js';
+import { readOptionsShape } from './messages.js';
+import type { Appended, Selection } from './shard.js';
+
+export const rawRouterRequestSchema = z.discriminatedUnion('type', [
+  z.strictObject({
+    type: z.literal('publish'),
+    queue: z.string(),
+    // The messages themselves are checked where those of the handles are.
+    messages: z.custom<readonly BatchItem[]>(Array.isArray, 'expected an array'),
+    shardingKey: z.string().optional(),
+  }),
+  z.strictObject({ type: z.literal('poll'), queue: z.string(), ...readOptionsShape }),
+]);
+
+/** All of the messages are stored, or none. */
+export interface Publish {
+  readonly type: 'publish';
+  readonly queue: string;
+  /** The sender leaves their payloads alone until the reply. */
+  readonly messages: readonly BatchItem[];
+  readonly shardingKey?: string | undefined;
+}
+
+export interface Published {
+  readonly type: 'published';
+  readonly results: PublishResult[];
+}
+
+/** Whoever reads, for as long as they may want to cancel a poll. */
+export type ReaderKey = symbol;
+
+export interface Poll extends ReadOptions {
+  readonly type: 'poll';
+  readonly queue: string;
+  /** @internal The keys above, as a handle has prepared them once for all of its polls. */
+  readonly filter?: Filter;
+  /** @internal */
+  readonly reader?: ReaderKey;
+}
+
+export interface Polled {
+  readonly type: 'polled';
+  readonly messages: Message[];
+  /** The next poll's `from`. */
+  readonly cursor: string;
+}
+
+export type RawRouterProtocol = Exchange<Publish, Published> | Exchange<Poll, Polled>;
+
+/** The publishes that the handles of one queue were given in one tick. */
+export interface Store {
+  readonly type: 'store';
+  readonly queue: string;
+  readonly publications: readonly Publication[];
+}
+
+/** Makes a cursor for the place after all that is stored now. */
+export interface FindEnd {
+  readonly type: 'findEnd';
+  readonly queue: string;
+}
+
+export interface EndFound {
+  readonly type: 'endFound';
+  readonly cursor: string;
+}
+
+/** A poll by a ConsumerGroup, which keeps the positions itself. */
+export interface Gather {
+  readonly type: 'gather';
+  readonly queue: string;
+  /** By shard. Unset for a shard that is not to be read. */
+  readonly selections: readonly (Selection | undefined)[];
+  readonly firstShard: number;
+  readonly minBatch: number | undefined;
+  readonly maxBatch: number | undefined;
+  readonly reader: ReaderKey | undefined;
+}
+
+export interface Gathered {
+  readonly type: 'gathered';
+  readonly messages: Message[];
+  /** By shard: all that was selected below it is among the messages. */
+  readonly positions: readonly number[];
+  /** Where the next poll should start, so that no shard starves another. */
+  readonly nextShard: number;
+}
+
+/** Makes a reader's open poll return what it has. */
+export interface CancelPoll {
+  readonly type: 'cancel';
+  readonly reader: ReaderKey;
+}
+
+/** From a shard that a poll has read to its end: there is more now. */
+export interface Advanced {
+  readonly type: 'advanced';
+  readonly queue: string;
+}
+
+/** The queue has left the topology. Its open polls return, and the next find it unknown. */
+export interface QueueRemoved {
+  readonly type: 'queueRemoved';
+  readonly queue: string;
+}
+
+export interface GetStats {
+  readonly type: 'stats';
+  readonly queue: string;
+}
+
+export interface GroupStats {
+  /** Retained messages that the group has not committed. */
+  readonly lag: number;
+  /** Messages that retention dropped before the group committed them. */
+  readonly missed: number;
+  /** The lag of each partition, by its number. */
+  readonly partitions: number[];
+}
+
+export interface QueueStats {
+  readonly messages: number;
+  /** Their payloads, keys and metadata. */
+  readonly bytes: number;
+  readonly groups: Record<string, GroupStats>;
+}
+
+export interface StatsFound {
+  readonly type: 'statsFound';
+  readonly stats: QueueStats;
+}
+
+export interface PurgeQueue {
+  readonly type: 'purge';
+  readonly queue: string;
+}
+
+export type RouterProtocol =
+  | RawRouterProtocol
+  | Exchange<Store, Appended>
+  | Exchange<FindEnd, EndFound>
+  | Exchange<Gather, Gathered>
+  | Exchange<GetStats, StatsFound>
+  | Exchange<PurgeQueue, Done>
+  | Notice<CancelPoll>
+  | Notice<QueueRemoved>
+  | Notice<Advanced>;

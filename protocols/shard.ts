@@ -1,0 +1,176 @@
+/**
+ * The Router sends a QueueShard publications to `append` and selections to `scan`. A scan never
+ * waits for messages: one that reaches the end leaves its `watcher`, who is told `advanced` at the
+ * next append. A ConsumerGroup keeps its cursors here with `record`. After a crash the next
+ * incarnation answers the open requests, but for those in the write that was under way.
+ */
+import type { Publication } from './drafts.js';
+import type { SpillwayError } from './errors.js';
+import type { Done, Exchange, Notice } from './exchange.js';
+import type { Filter, Message, PublishResult } from './messages.js';
+
+/** A position is the lowest id that has not been read. This one means the oldest that is kept. */
+export const START = 0;
+
+export type PartitionPosition = readonly [partition: number, position: number];
+
+/** Which of a shard's messages a reader wants. */
+export interface Selection {
+  readonly filter: Filter;
+  /** Without `group`, a position that retention overtook is `CURSOR_EXPIRED`. */
+  readonly position: number;
+  readonly notBeforeMs?: number;
+  readonly group?: GroupSelection;
+}
+
+export interface GroupSelection {
+  readonly name: string;
+  /** Only these partitions, each from its own position. */
+  readonly positions: readonly PartitionPosition[];
+}
+
+export interface Append {
+  readonly type: 'append';
+  readonly publications: readonly Publication[];
+}
+
+export type PublishOutcome = PublishResult[] | SpillwayError;
+
+export interface Appended {
+  readonly type: 'appended';
+  /** One for each publication. */
+  readonly outcomes: readonly PublishOutcome[];
+}
+
+export interface Scan {
+  readonly type: 'scan';
+  readonly selection: Selection;
+  /** The `identity` that the position came with, or 0. */
+  readonly identity: number;
+  /** With this many in hand, a long scan may end early. */
+  readonly minCount: number;
+  readonly maxCount: number;
+  readonly maxBytes: number;
+  /** The reader has nothing yet, so one message fits whatever its size. */
+  readonly emptyHanded: boolean;
+  /** Tells the scanner, by an event, that there is more. */
+  readonly watcher: () => void;
+}
+
+/** A place in one shard. A queue that is deleted and made again has other identities. */
+export interface ShardPosition {
+  readonly identity: number;
+  readonly position: number;
+}
+
+export interface Scanned extends ShardPosition {
+  readonly type: 'scanned';
+  readonly messages: Message[];
+  readonly sizeBytes: number;
+  /** It stopped at `maxCount` or `maxBytes`. */
+  readonly full: boolean;
+  /** It stopped before the end. */
+  readonly more: boolean;
+}
+
+/** Finds the first message that is no older than a time. `Infinity` finds the end. */
+export interface Locate {
+  readonly type: 'locate';
+  readonly notBeforeMs: number;
+}
+
+export interface Located extends ShardPosition {
+  readonly type: 'located';
+}
+
+/** What one shard keeps of a group. */
+export interface GroupState {
+  readonly name: string;
+  readonly filter: Filter;
+  /** Committed, for each of the shard's partitions. */
+  readonly positions: readonly PartitionPosition[];
+  /** The highest epoch that has committed. */
+  readonly epoch: number;
+  /** Messages that retention dropped before they were committed, counted up to `missedUpToId`. */
+  readonly missed: number;
+  readonly missedUpToId: number;
+}
+
+/** What a frame holds besides messages. */
+export type GroupNote =
+  | { readonly type: 'group'; readonly group: GroupState }
+  | { readonly type: 'groupDeleted'; readonly name: string }
+  | {
+      readonly type: 'commit';
+      readonly name: string;
+      readonly epoch: number;
+      readonly positions: readonly PartitionPosition[];
+    };
+
+/** Stores a note as durably as a message. */
+export interface RecordNote {
+  readonly type: 'record';
+  readonly note: GroupNote;
+}
+
+export interface ListGroups {
+  readonly type: 'listGroups';
+}
+
+export interface GroupsListed {
+  readonly type: 'groupsListed';
+  readonly groups: readonly GroupState[];
+}
+
+export interface Measure {
+  readonly type: 'measure';
+  /** Default: all groups. */
+  readonly group?: string;
+}
+
+export interface GroupLag {
+  readonly name: string;
+  readonly missed: number;
+  readonly lags: readonly (readonly [partition: number, lag: number])[];
+}
+
+export interface Measured {
+  readonly type: 'measured';
+  readonly messages: number;
+  readonly bytes: number;
+  readonly groups: readonly GroupLag[];
+}
+
+/** Drops every message that is stored now. */
+export interface Purge {
+  readonly type: 'purge';
+}
+
+/** From another shard of the queue, when together they have reached `max_bytes`. */
+export interface Shed {
+  readonly type: 'shed';
+  readonly bytes: number;
+  readonly committedOnly: boolean;
+}
+
+export interface ShardPressure {
+  readonly type: 'pressure';
+  readonly bytes: number;
+}
+
+/** The queue's settings have been replaced. */
+export interface Reconfigured {
+  readonly type: 'reconfigured';
+}
+
+export type ShardProtocol =
+  | Exchange<Append, Appended>
+  | Exchange<Scan, Scanned>
+  | Exchange<Locate, Located>
+  | Exchange<RecordNote, Done>
+  | Exchange<ListGroups, GroupsListed>
+  | Exchange<Measure, Measured>
+  | Exchange<Purge, Done>
+  | Exchange<Shed, Done>
+  | Notice<ShardPressure>
+  | Notice<Reconfigured>;

@@ -1,0 +1,144 @@
+import { fileManager } from '../actors/files/file-manager.js';
+import { ioWorker } from '../actors/files/io-worker.js';
+import { Ledger } from '../actors/memory/ledger.js';
+import { memoryController } from '../actors/memory/memory-controller.js';
+import { PublishGate } from '../actors/router/publish-gate.js';
+import { router } from '../actors/router/router.js';
+import { Runtime } from '../actors/runtime/runtime.js';
+import { spillingService } from '../actors/spilling/spilling-service.js';
+import type { Settings } from '../config/settings.js';
+import type { Topology } from '../config/topology.js';
+import { closedError } from '../protocols/errors.js';
+import type { NactRef, Ref } from '../protocols/exchange.js';
+import type { DiskSpace, FilesProtocol } from '../protocols/files.js';
+import type { IoProtocol } from '../protocols/io.js';
+import type { MemoryProtocol } from '../protocols/memory.js';
+import type { Logger, Ports } from '../protocols/ports.js';
+import type { RouterProtocol } from '../protocols/router.js';
+import type { SpillingProtocol } from '../protocols/spilling.js';
+import { Turns } from './api/turns.js';
+import { Meters } from './inspect/meters.js';
+import { QueueSet } from './queue-set.js';
+import { checkReloadable } from './reload-rules.js';
+
+export interface SystemOptions {
+  readonly ports: Ports;
+  readonly logger: Logger;
+  readonly parent: NactRef | undefined;
+}
+
+/** The tree of actors, wired together: what starts it, changes it and stops it in order. */
+export class ActorSystem {
+  readonly runtime: Runtime;
+  readonly ledger: Ledger;
+  readonly gate: PublishGate;
+  readonly meters: Meters;
+  readonly logger: Logger;
+  readonly router: Ref<RouterProtocol>;
+  readonly memory: Ref<MemoryProtocol>;
+  readonly spilling: Ref<SpillingProtocol>;
+  readonly files: Ref<FilesProtocol>;
+  readonly space: DiskSpace = { full: false };
+  /** Run in order when closing begins, while the actors still take requests. */
+  readonly beforeClose = new Set<() => void | Promise<void>>();
+  readonly afterClose = new Set<() => void>();
+  readonly #queues: QueueSet;
+  /** Reloading, deleting a queue and closing take turns. */
+  readonly #changes = new Turns();
+  #closing: Promise<void> | undefined;
+
+  constructor(settings: Settings, { ports, logger, parent }: SystemOptions) {
+    const { clock, disk } = ports;
+    const onOrphaned = (): void => this.#closeOrphaned();
+    const runtime = (this.runtime = new Runtime({ clock, logger, parent, onOrphaned }));
+    const { root } = runtime;
+    const topology = (): Topology => this.topology;
+    this.logger = logger;
+    this.#queues = new QueueSet(this, ports, settings);
+    this.meters = new Meters(() => topology().settings.features);
+    this.ledger = new Ledger(() => topology().settings.memory);
+    this.gate = new PublishGate(topology, this.ledger);
+
+    const { workersCount, root: spillRoot } = settings.spilling;
+    const workers: Ref<IoProtocol>[] = [];
+    const filesOptions = { disk, dataDir: settings.dataDir, spillRoot, space: this.space, workers };
+    this.router = runtime.spawn(
+      root,
+      router({ topology, gate: this.gate, observer: this.meters.router }),
+    );
+    this.memory = runtime.spawn(root, memoryController(this.ledger));
+    this.files = runtime.spawn(root, fileManager(filesOptions));
+    for (let number = 1; number <= workersCount; number++) {
+      workers.push(runtime.spawn(this.files, ioWorker(number, workersCount, disk)));
+    }
+    this.spilling = runtime.spawn(
+      root,
+      spillingService({
+        settings: () => topology().settings.spilling,
+        files: this.files,
+        allocator: this.ledger,
+        observer: this.meters.spilling,
+      }),
+    );
+  }
+
+  get topology(): Topology {
+    return this.#queues.topology;
+  }
+
+  get closed(): boolean {
+    return this.#closing !== undefined;
+  }
+
+  /** Puts settings in force, all or nothing, and resolves when their queues have recovered. */
+  configure(read: () => Promise<Settings>): Promise<void> {
+    return this.#change(async () => {
+      const settings = await read();
+      checkReloadable(this.topology.settings, settings);
+      await this.#queues.apply(settings);
+      this.runtime.tell(this.memory, { type: 'usageChanged' });
+      // Answered once the service has started, and so has swept up after dead processes.
+      await this.runtime.request(this.spilling, { type: 'close', client: Symbol('start') });
+      for (const warning of settings.warnings) this.logger.warn({}, warning);
+    });
+  }
+
+  deleteQueue(name: string): Promise<void> {
+    return this.#change(() => this.#queues.delete(name));
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= this.#change(() => this.#stop()));
+  }
+
+  #change(change: () => Promise<void>): Promise<void> {
+    if (this.closed) return Promise.reject(closedError());
+    this.runtime.liveness.hold();
+    return this.#changes.take(change).finally(() => this.runtime.liveness.release());
+  }
+
+  /** Each actor stops before those that it depends on. All stop, whatever fails. */
+  async #stop(): Promise<void> {
+    const { runtime } = this;
+    const steps = [
+      () => Promise.all([...this.beforeClose].map(async (hook) => hook())),
+      () => runtime.stop(this.router),
+      () => this.#queues.stopShards(),
+      () => runtime.stop(this.memory),
+      () => runtime.stop(this.spilling),
+      () => runtime.stop(runtime.root),
+      () => this.#queues.closeDirectory(),
+    ];
+    const failures: unknown[] = [];
+    for (const step of steps) await step().catch((error: unknown) => failures.push(error));
+    for (const account of this.ledger.accounts) account.close();
+    for (const hook of this.afterClose) hook();
+    if (failures.length > 0) throw failures[0];
+  }
+
+  #closeOrphaned(): void {
+    if (this.closed) return;
+    this.logger.warn({}, "The host has stopped Spillway's actors or their parent, so it closes.");
+    this.close().catch((error: unknown) => this.logger.error({ err: error }, 'Closing failed.'));
+  }
+}

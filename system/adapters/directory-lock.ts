@@ -1,0 +1,102 @@
+/**
+ * A listening Unix socket is a lock that dies with its process. Each contender listens on a socket
+ * of its own and then probes the others, so of two that race, at least one sees the other.
+ */
+import { randomBytes, randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
+import { connect, createServer, type Server } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { systemCodeOf } from '../../protocols/errors.js';
+import type { Claim } from '../../protocols/ports.js';
+
+const SOCKET_NAME = /^lock-[0-9a-f]{12}$/;
+/** macOS allows 103 bytes and Linux 107, and both cut a longer path off in silence. */
+const MAX_SOCKET_PATH_BYTES = 103;
+/** Racers that saw each other both step back, and try again after a random pause. */
+const ATTEMPTS = 5;
+const MAX_PAUSE_MS = 30;
+
+export function isLockName(name: string): boolean {
+  return SOCKET_NAME.test(name);
+}
+
+/** Calls `use` with a path to the socket that is short enough. */
+async function withShortPath<Result>(
+  directory: string,
+  name: string,
+  use: (path: string) => Promise<Result>,
+): Promise<Result> {
+  const path = join(directory, name);
+  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return use(path);
+  const shortcuts = await mkdtemp('/tmp/spillway.link-');
+  try {
+    await symlink(directory, join(shortcuts, 'to'));
+    return await use(join(shortcuts, 'to', name));
+  } finally {
+    await rm(shortcuts, { recursive: true, force: true });
+  }
+}
+
+/** Anything but a refusal counts as alive: a frozen owner's backlog may be full. */
+export function isAlive(directory: string, name: string): Promise<boolean> {
+  return withShortPath(directory, name, async (path) => {
+    const socket = connect(path);
+    try {
+      await once(socket, 'connect');
+      return true;
+    } catch (error) {
+      return !['ECONNREFUSED', 'ENOENT'].includes(systemCodeOf(error) ?? '');
+    } finally {
+      socket.destroy();
+    }
+  });
+}
+
+export interface Beacon {
+  readonly name: string;
+  /** Stops listening. The caller removes the socket's file, which may have moved. */
+  close(): Promise<void>;
+}
+
+/** Listens in a directory, to show that this process lives. */
+export async function lightBeacon(directory: string): Promise<Beacon> {
+  const name = `lock-${randomBytes(6).toString('hex')}`;
+  const server: Server = createServer((socket) => socket.destroy());
+  await withShortPath(directory, name, (path) =>
+    once(server.listen({ path, exclusive: true }), 'listening'),
+  );
+  // A probe that could not be accepted has still seen the socket alive.
+  server.on('error', () => undefined).unref();
+  return { name, close: () => new Promise((resolve) => server.close(() => resolve())) };
+}
+
+async function isAlone(directory: string, own: string): Promise<boolean> {
+  const names = (await readdir(directory)).filter(isLockName);
+  for (const name of names.filter((one) => one !== own)) {
+    if (await isAlive(directory, name)) return false;
+    await rm(join(directory, name), { force: true });
+  }
+  // A rival may have taken ours for a dead one in the moment before it listened.
+  return (await readdir(directory)).includes(own);
+}
+
+export async function lockDirectory(directory: string): Promise<Claim | undefined> {
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    if (attempt > 0) await delay(randomInt(MAX_PAUSE_MS));
+    const beacon = await lightBeacon(directory);
+    const release = async (): Promise<void> => {
+      await beacon.close();
+      await rm(join(directory, beacon.name), { force: true });
+    };
+    let alone = false;
+    try {
+      alone = await isAlone(directory, beacon.name);
+    } finally {
+      if (!alone) await release();
+    }
+    if (alone) return { path: directory, release };
+  }
+  return undefined;
+}

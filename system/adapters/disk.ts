@@ -1,0 +1,53 @@
+import fs from 'node:fs';
+import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import type { DirectoryEntry, Disk } from '../../protocols/ports.js';
+import { isLockName, lockDirectory } from './directory-lock.js';
+import { claimScratch, sweepScratch } from './scratch.js';
+
+// Plain descriptors, because a FileHandle cannot be written to inline.
+const openFile = promisify(fs.open);
+const writev = promisify(fs.writev);
+const read = promisify(fs.read);
+
+async function syncDirectory(path: string): Promise<void> {
+  await using directory = await open(path, 'r');
+  await directory.sync();
+}
+
+async function list(directory: string): Promise<DirectoryEntry[]> {
+  const entries: DirectoryEntry[] = [];
+  for (const name of await readdir(directory)) {
+    // A rival's lock may come and go in between.
+    if (!isLockName(name))
+      entries.push({ name, sizeBytes: (await stat(join(directory, name))).size });
+  }
+  return entries;
+}
+
+export const systemDisk: Disk = {
+  open: (path) => openFile(path, 'r+'),
+  close: promisify(fs.close),
+  write: async (file, buffers, position) => (await writev(file, buffers, position)).bytesWritten,
+  writeInline: (file, buffers, position) => fs.writevSync(file, buffers, position),
+  read: async (file, into, position) =>
+    (await read(file, into, 0, into.length, position)).bytesRead,
+  sync: promisify(fs.fdatasync),
+  truncate: promisify(fs.ftruncate),
+
+  create: (path, content) => writeFile(path, content, { mode: 0o600 }),
+  readFile: (path) => readFile(path),
+  rename,
+  remove: (path) => rm(path, { recursive: true, force: true }),
+  makeDirectory: async (path) => {
+    const created = await mkdir(path, { recursive: true, mode: 0o700 });
+    if (created) await syncDirectory(dirname(created));
+  },
+  list,
+  syncDirectory,
+
+  lock: lockDirectory,
+  claimScratch,
+  sweepScratch,
+};

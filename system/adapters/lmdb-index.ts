@@ -1,0 +1,122 @@
+import { mkdir, rm, statfs } from 'node:fs/promises';
+import { join } from 'node:path';
+import { crc32 } from '@node-rs/crc32';
+import { open, type RootDatabase } from 'lmdb';
+import { SpillwayError } from '../../protocols/errors.js';
+import { KiB, RESERVE_BYTES } from '../../protocols/limits.js';
+import type { Index, IndexEntry } from '../../protocols/ports.js';
+import { isSafeToOpen, PAGE_BYTES } from './lmdb-check.js';
+
+const CHECKSUM_BYTES = 4;
+/** Keys that one transaction removes. They are listed on the event loop. */
+const REMOVAL_KEYS = 2000;
+/** A transaction copies the branches and the free list that it touches. */
+const TRANSACTION_SLACK_BYTES = 256 * KiB;
+/** The character after '/': `path + AFTER` follows every key under `path/`. */
+const AFTER = '0';
+
+/** Seeded by the key, so that a value which turns up under another key is caught too. */
+function checksumOf(key: string, value: Uint8Array): number {
+  return crc32(value, crc32(key));
+}
+
+const keyBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
+
+class LmdbIndex implements Index {
+  /** Bytes of the transactions that are under way. */
+  #pendingBytes = 0;
+
+  constructor(
+    private readonly directory: string,
+    private readonly database: RootDatabase<Buffer, Buffer>,
+  ) {}
+
+  get(key: string): Buffer | undefined {
+    const stored = this.database.getBinaryFast(keyBytes(key));
+    if (!stored || stored.length < CHECKSUM_BYTES) return undefined;
+    const value = stored.subarray(CHECKSUM_BYTES, stored.length);
+    return stored.readUInt32LE(0) === checksumOf(key, value) ? value : undefined;
+  }
+
+  put(entries: readonly IndexEntry[]): Promise<void> {
+    // Nothing may throw within the batch: it would commit what came before.
+    const encoded = entries.map(([key, value]) => {
+      const stored = Buffer.allocUnsafe(CHECKSUM_BYTES + value.length);
+      stored.set(value, stored.writeUInt32LE(checksumOf(key, value)));
+      return { key: keyBytes(key), stored };
+    });
+    const sizeBytes = encoded.reduce((sum, { stored }) => sum + stored.length + PAGE_BYTES, 0);
+    return this.#commit(sizeBytes, () => {
+      for (const { key, stored } of encoded) void this.database.put(key, stored);
+    });
+  }
+
+  children(path: string): string[] {
+    const names = new Set<string>();
+    for (let from = `${path}/`; ;) {
+      const [key] = this.#keys(from, path + AFTER, 1);
+      const name = key?.toString('latin1', path.length + 1).split('/')[0];
+      // A damaged key may be out of order, and would come up again.
+      if (name === undefined || names.has(name)) return [...names];
+      names.add(name);
+      from = `${path}/${name}${AFTER}`;
+    }
+  }
+
+  async removeAll(path: string): Promise<void> {
+    for (let from = `${path}/`, more = true; more;) {
+      const keys = this.#keys(from, path + AFTER, REMOVAL_KEYS);
+      if (keys.length === 0) return;
+      await this.#commit(0, () => {
+        for (const key of keys) void this.database.remove(key);
+      });
+      const last = keys.at(-1)!.toString('latin1');
+      more = keys.length === REMOVAL_KEYS && last > from;
+      from = last;
+    }
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+
+  #keys(from: string, end: string, limit: number): Buffer[] {
+    return [...this.database.getKeys({ start: keyBytes(from), end: keyBytes(end), limit })];
+  }
+
+  /** LMDB takes a full disk badly, so it stops early, and leaves the reserve to the journals. */
+  async #commit(sizeBytes: number, operations: () => void): Promise<void> {
+    this.#pendingBytes += sizeBytes;
+    try {
+      const { bavail, bsize } = await statfs(this.directory);
+      if (bavail * bsize < this.#pendingBytes + TRANSACTION_SLACK_BYTES + RESERVE_BYTES) {
+        const problem = `The disk of ${this.directory} is too full for the index.`;
+        throw new SpillwayError('NO_SPACE', `${problem} Free some disk space.`);
+      }
+      await this.database.batch(operations);
+    } catch (error) {
+      // lmdb rejects this second promise as well, with nobody listening.
+      (error as { commitError?: Promise<never> }).commitError?.catch(() => undefined);
+      throw error;
+    } finally {
+      this.#pendingBytes -= sizeBytes;
+    }
+  }
+}
+
+export async function openLmdbIndex(directory: string): Promise<Index> {
+  const sound = await isSafeToOpen(join(directory, 'data.mdb'));
+  // The lock file holds only the state of earlier processes, and may be damaged too.
+  await rm(sound ? join(directory, 'lock.mdb') : directory, { recursive: true, force: true });
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  const database = open<Buffer, Buffer>(directory, {
+    noSubdir: false,
+    encoding: 'binary',
+    keyEncoding: 'binary',
+    pageSize: PAGE_BYTES,
+    // With either of these, a full disk raises an unhandled rejection or stalls `close`.
+    eventTurnBatching: false,
+    overlappingSync: false,
+  });
+  return new LmdbIndex(directory, database);
+}

@@ -1,0 +1,79 @@
+import { check } from '../../protocols/check.js';
+import { SpillwayError } from '../../protocols/errors.js';
+import { type BatchItem, batchOptionsSchema } from '../../protocols/messages.js';
+import type { NewMessage, PublishResult } from '../../protocols/messages.js';
+import type { QueueStats } from '../../protocols/router.js';
+import type { Link } from './link.js';
+import type { PayloadCheck } from './payload-schema.js';
+import { type SubscribeOptions, Subscription } from './subscription.js';
+
+export interface BatchOptions {
+  /** Of every message in the batch. */
+  readonly shardingKey?: string | undefined;
+}
+
+/** A handle on one queue. It holds no state, so any number of them may exist. */
+export class Queue<Output = unknown, Input = Output> {
+  readonly name: string;
+  readonly #link: Link;
+  readonly #payloads: PayloadCheck | undefined;
+
+  /** @internal */
+  constructor(link: Link, name: string, payloads: PayloadCheck | undefined) {
+    this.name = name;
+    this.#link = link;
+    this.#payloads = payloads;
+  }
+
+  /** Resolves once the message is as durable as `wal.mode` says. The payload is copied at the call. */
+  publish(message: NewMessage<Input>): Promise<PublishResult> {
+    const link = this.#link;
+    try {
+      link.checkOpen();
+      this.#payloads?.checkOutgoing(message);
+      return link.outbox.addOne(this.name, link.system.gate.admitOne(this.name, message));
+    } catch (error) {
+      return this.#refuse(error);
+    }
+  }
+
+  /** Stores all of the messages, on one shard, or none. At most 100,000 messages and 256 MiB. */
+  publishBatch(
+    messages: readonly BatchItem<Input>[],
+    options?: BatchOptions,
+  ): Promise<PublishResult[]> {
+    const link = this.#link;
+    try {
+      link.checkOpen();
+      if (options !== undefined) check(batchOptionsSchema, options, 'options');
+      if (this.#payloads && Array.isArray(messages)) {
+        messages.forEach((item: BatchItem, index) => this.#payloads!.checkOutgoing(item, index));
+      }
+      const publication = link.system.gate.admitBatch(this.name, messages, options?.shardingKey);
+      return link.outbox.addBatch(this.name, publication);
+    } catch (error) {
+      return this.#refuse(error);
+    }
+  }
+
+  subscribe(options: SubscribeOptions = {}): Subscription<Output> {
+    this.#link.checkOpen();
+    return new Subscription(this.#link, this.name, this.#payloads, options);
+  }
+
+  /** Exact figures for what is retained, over all shards. */
+  async stats(): Promise<QueueStats> {
+    const link = this.#link;
+    return (await link.request(link.system.router, { type: 'stats', queue: this.name })).stats;
+  }
+
+  /** Deletes every message, and with them their deduplication keys. The queue and its groups stay. */
+  async purge(): Promise<void> {
+    await this.#link.request(this.#link.system.router, { type: 'purge', queue: this.name });
+  }
+
+  #refuse(error: unknown): Promise<never> {
+    if (error instanceof SpillwayError) this.#link.system.meters.refusePublish(error.code);
+    return Promise.reject(error as Error);
+  }
+}

@@ -1,0 +1,99 @@
+import type { Registry } from 'prom-client';
+import { z } from 'zod';
+import type { Config } from '../../config/index.js';
+import { findQueue } from '../../config/topology.js';
+import { check } from '../../protocols/check.js';
+import type { Dump } from '../../protocols/dump.js';
+import type { NactRef } from '../../protocols/exchange.js';
+import type { ActorSystem } from '../actor-system.js';
+import type { ConfigSource } from '../config-source.js';
+import { diagnose } from '../inspect/diagnosis.js';
+import { Link } from './link.js';
+import { Memory } from './memory.js';
+import { PayloadCheck, type PayloadSchema, payloadSchemaSchema } from './payload-schema.js';
+import { Queue } from './queue.js';
+import { Spill } from './spill.js';
+
+export interface QueueOptions<Output, Input> {
+  /** Checks each payload as it is published and as it is read, and gives the handle its types. */
+  readonly schema?: PayloadSchema<Output, Input> | undefined;
+}
+
+const queueOptionsSchema = z.strictObject({ schema: payloadSchemaSchema.optional() });
+
+/** Plain nact references, for the host's own actors to `dispatch` to. */
+export interface Refs {
+  readonly router: NactRef;
+  readonly spilling: NactRef;
+  readonly memory: NactRef;
+}
+
+/** A running system. */
+export class Spillway {
+  readonly refs: Refs;
+  readonly spill: Spill;
+  readonly memory: Memory;
+  readonly #link: Link;
+  readonly #registry: Registry;
+  #source: ConfigSource;
+
+  /** @internal */
+  constructor(system: ActorSystem, registry: Registry, source: ConfigSource) {
+    const { runtime } = system;
+    this.#link = new Link(system);
+    this.#registry = registry;
+    this.#source = source;
+    this.spill = new Spill(this.#link);
+    this.memory = new Memory(this.#link);
+    this.refs = {
+      router: runtime.nactRef(system.router),
+      spilling: runtime.nactRef(system.spilling),
+      memory: runtime.nactRef(system.memory),
+    };
+  }
+
+  /** A handle on a configured queue. Throws `UNKNOWN_QUEUE` for any other name. */
+  queue<Output = unknown, Input = Output>(
+    name: string,
+    options: QueueOptions<Output, Input> = {},
+  ): Queue<Output, Input> {
+    this.#link.checkOpen();
+    findQueue(this.#link.system.topology, name);
+    const { schema } = check(queueOptionsSchema, options, 'options');
+    return new Queue(this.#link, name, schema && new PayloadCheck(schema));
+  }
+
+  /** Deletes a queue's data for good, whether or not it is configured, and stops the queue. */
+  deleteQueue(name: string): Promise<void> {
+    this.#link.outbox.flush();
+    return this.#link.system.deleteQueue(name);
+  }
+
+  /** Checks a configuration and applies all of it or none. Default: the last one, read again. */
+  async reload(config?: string | Config): Promise<void> {
+    const source = this.#source.or(config);
+    this.#link.outbox.flush();
+    await this.#link.system.configure(() => source.read());
+    this.#source = source;
+  }
+
+  /** The actor tree as plain JSON. It is read past the mailboxes, so it works when one is stuck. */
+  dump(): Dump {
+    const root = this.#link.system.runtime.describe();
+    return { diagnosis: diagnose(root), root };
+  }
+
+  /** In Prometheus' text format. */
+  metrics(): Promise<string> {
+    return this.#registry.metrics();
+  }
+
+  /** Settles all requests, syncs, and frees everything. It rejects if the last sync fails. */
+  close(): Promise<void> {
+    return this.#link.system.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import { checkFilter, findQueue } from '../../config/topology.js';
+import { check } from '../../protocols/check.js';
+import { closedError } from '../../protocols/errors.js';
+import { type Filter, filterOf, type From, type Message } from '../../protocols/messages.js';
+import { type ReadOptions, readOptionsShape } from '../../protocols/messages.js';
+import type { Link } from './link.js';
+import type { PayloadCheck } from './payload-schema.js';
+import { Turns } from './turns.js';
+
+export interface SubscribeOptions extends ReadOptions {
+  /** Aborting it closes the subscription. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export const subscribeOptionsShape = {
+  ...readOptionsShape,
+  signal: z.instanceof(AbortSignal).optional(),
+};
+const optionsSchema = z.strictObject(subscribeOptionsShape);
+
+export interface Batch<Payload = unknown> {
+  readonly messages: Message<Payload>[];
+  /** Subscribe `from` it to go on after these messages, also after a restart. */
+  readonly cursor: string;
+}
+
+/** One reader's way through a queue. Iterating yields batches that are never empty. */
+export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payload>> {
+  readonly #link: Link;
+  readonly #queue: string;
+  readonly #payloads: PayloadCheck | undefined;
+  readonly #options: SubscribeOptions;
+  readonly #filter: Filter;
+  readonly #reader = Symbol('subscription');
+  readonly #turns = new Turns();
+  readonly #onAbort = (): void => void this.close();
+  #from: From;
+  #closed = false;
+
+  /** @internal */
+  constructor(link: Link, queue: string, payloads: PayloadCheck | undefined, options: unknown) {
+    this.#link = link;
+    this.#queue = queue;
+    this.#payloads = payloads;
+    this.#options = check(optionsSchema, options, 'options');
+    this.#filter = filterOf(this.#options);
+    const { from = 'start', signal } = this.#options;
+    this.#from = from instanceof Date ? new Date(from) : from;
+    checkFilter(findQueue(link.system.topology, queue).settings, this.#filter);
+    if (signal?.aborted) this.#closed = true;
+    else signal?.addEventListener('abort', this.#onAbort, { once: true });
+    // The end is where it is now, not where it is at the first poll. That one reports a failure.
+    if (from === 'end') this.#turns.take(() => this.#findEnd()).catch(() => undefined);
+  }
+
+  /** One request. It may return no messages, after the queue's `poll_batch_timeout`. */
+  poll(): Promise<Batch<Payload>> {
+    return this.#turns.take(() => this.#poll());
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Batch<Payload>, void> {
+    while (!this.#ended) {
+      const batch = await this.poll().catch((error: unknown) => {
+        if (!this.#ended) throw error;
+      });
+      if (batch?.messages.length && !this.#closed) yield batch;
+    }
+  }
+
+  /** Ends the iteration. A poll that is waiting returns what it has. */
+  async close(): Promise<void> {
+    const { runtime, router } = this.#link.system;
+    this.#closed = true;
+    this.#options.signal?.removeEventListener('abort', this.#onAbort);
+    runtime.tell(router, { type: 'cancel', reader: this.#reader });
+    await this.#turns.idle();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  get #ended(): boolean {
+    return this.#closed || this.#link.system.closed;
+  }
+
+  async #findEnd(): Promise<void> {
+    const { router } = this.#link.system;
+    this.#from = (await this.#link.request(router, { type: 'findEnd', queue: this.#queue })).cursor;
+  }
+
+  async #poll(): Promise<Batch<Payload>> {
+    if (this.#closed) throw closedError('The subscription');
+    const { minBatch, maxBatch } = this.#options;
+    const { messages, cursor } = await this.#link.request(this.#link.system.router, {
+      type: 'poll',
+      queue: this.#queue,
+      from: this.#from,
+      filter: this.#filter,
+      minBatch,
+      maxBatch,
+      reader: this.#reader,
+    });
+    for (const message of this.#payloads ? messages : []) {
+      const failure = this.#payloads!.parse(message);
+      if (failure) throw failure;
+    }
+    this.#from = cursor;
+    return { messages: messages as Message<Payload>[], cursor };
+  }
+}

@@ -1,0 +1,83 @@
+/** `catalog.json`: what is fixed about a data directory, checked before anything is touched. */
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import type { Layout, Settings } from '../config/settings.js';
+import { SpillwayError } from '../protocols/errors.js';
+import { checkFormatVersion, FORMAT_VERSION } from '../protocols/format.js';
+import { quote } from '../protocols/text.js';
+
+const catalogSchema = z.object({
+  format: z.literal(FORMAT_VERSION),
+  layout: z.object({
+    bucketCount: z.int(),
+    shards: z.array(z.object({ name: z.string(), buckets: z.array(z.tuple([z.int(), z.int()])) })),
+    partitions: z.int(),
+  }),
+  queues: z.array(z.object({ name: z.string(), disabledFilters: z.array(z.string()) })),
+});
+
+export interface Catalog {
+  readonly format: number;
+  readonly layout: Layout;
+  /** Every queue that has a directory, configured now or not. */
+  readonly queues: readonly {
+    readonly name: string;
+    readonly disabledFilters: readonly string[];
+  }[];
+}
+
+export function parseCatalog(text: string, path: string): Catalog {
+  let document: unknown;
+  try {
+    document = JSON.parse(text);
+  } catch {
+    // Reported below, like any other damage.
+  }
+  checkFormatVersion(Number((document as Partial<Catalog> | undefined)?.format) || 0, path);
+  const parsed = catalogSchema.safeParse(document);
+  if (parsed.success) return parsed.data;
+  const advice = 'Restore it, or delete it and start with the same sharding as before.';
+  throw new SpillwayError('CORRUPT', `${path} is damaged. ${advice}`);
+}
+
+function describeLayout({ bucketCount, shards, partitions }: Layout): string[] {
+  const routing = shards.map(({ name, buckets }) => `${quote(name)}: ${JSON.stringify(buckets)}`);
+  return [
+    `sharding.bucket_count ${bucketCount}`,
+    `sharding.routing { ${routing.join(', ')} }`,
+    `orchestrator.partitions ${partitions}`,
+  ];
+}
+
+export function layoutChanged(dataDir: string, problem: string): SpillwayError {
+  const advice = 'Nothing was changed. Configure the old layout again, or use another data_dir.';
+  return new SpillwayError('LAYOUT_CHANGED', `${dataDir} ${problem}. ${advice}`);
+}
+
+function checkLayout(stored: Layout, { layout, dataDir }: Settings): void {
+  if (isDeepStrictEqual(stored, layout)) return;
+  const now = describeLayout(layout);
+  const changes = describeLayout(stored).flatMap((was, index) =>
+    was === now[index] ? [] : [`${was}, and the configuration has ${now[index]}`],
+  );
+  throw layoutChanged(dataDir, `was made with ${changes.join('; and with ')}`);
+}
+
+/** The catalog once these settings are in force. Throws if they contradict what is stored. */
+export function nextCatalog(stored: Catalog | undefined, settings: Settings): Catalog {
+  if (stored?.queues.length) checkLayout(stored.layout, settings);
+  const queues = new Map(stored?.queues.map((queue) => [queue.name, queue]));
+  for (const { name, disabledFilters } of settings.queues.values()) {
+    const before = queues.get(name)?.disabledFilters ?? disabledFilters;
+    const added = disabledFilters.find((field) => !before.includes(field));
+    if (added) {
+      throw new SpillwayError(
+        'CONFIG_INVALID',
+        `The queue ${quote(name)} exists with its ${added} filter enabled, and a filter cannot be ` +
+          `disabled later. Take ${added} off disabled_filters_by, or delete the queue first.`,
+      );
+    }
+    queues.set(name, { name, disabledFilters });
+  }
+  return { format: FORMAT_VERSION, layout: settings.layout, queues: [...queues.values()] };
+}

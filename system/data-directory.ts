@@ -1,0 +1,139 @@
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Settings } from '../config/settings.js';
+import { portError, SpillwayError } from '../protocols/errors.js';
+import { encodeName } from '../protocols/names.js';
+import type { Claim, Index, Ports } from '../protocols/ports.js';
+import { quote } from '../protocols/text.js';
+import { type Catalog, layoutChanged, nextCatalog, parseCatalog } from './catalog.js';
+
+const CATALOG = 'catalog.json';
+const QUEUES = 'queues';
+const DELETED = 'deleted';
+
+async function onDisk<Result>(action: string, work: Promise<Result>): Promise<Result> {
+  return work.catch((error: unknown) => {
+    throw portError(action, error);
+  });
+}
+
+/** The data directory as a whole: its lock, its catalog and its index. The shards own the rest. */
+export class DataDirectory {
+  #catalog: Catalog | undefined;
+  #index: Index | undefined;
+
+  private constructor(
+    private readonly ports: Ports,
+    private readonly lock: Claim,
+  ) {}
+
+  /** Takes the directory, and creates it if need be. */
+  static async open(ports: Ports, settings: Settings): Promise<DataDirectory> {
+    const { dataDir } = settings;
+    await onDisk(`create data_dir ${dataDir}`, ports.disk.makeDirectory(dataDir));
+    const lock = await onDisk(`lock data_dir ${dataDir}`, ports.disk.lock(dataDir));
+    if (!lock) {
+      const problem = `${dataDir} is in use by another process, or by another start() in this one.`;
+      throw new SpillwayError('DATA_DIR_LOCKED', `${problem} Close that, or use another data_dir.`);
+    }
+    const directory = new DataDirectory(ports, lock);
+    try {
+      await onDisk(`open data_dir ${dataDir}`, directory.#load(settings));
+    } catch (error) {
+      await directory.close();
+      throw error;
+    }
+    return directory;
+  }
+
+  get index(): Index {
+    return this.#index!;
+  }
+
+  has(queue: string): boolean {
+    return this.#catalog?.queues.some(({ name }) => name === queue) ?? false;
+  }
+
+  queueDirectory(queue: string): string {
+    return join(this.lock.path, QUEUES, encodeName(queue));
+  }
+
+  shardDirectory(queue: string, shard: string): string {
+    return join(this.queueDirectory(queue), encodeName(shard));
+  }
+
+  indexPath(queue: string, shard: string): string {
+    return `${encodeName(queue)}/${encodeName(shard)}`;
+  }
+
+  /** Records the settings' queues, or throws and changes nothing. */
+  adopt(settings: Settings): Promise<void> {
+    return onDisk('write the catalog', this.#save(nextCatalog(this.#catalog, settings)));
+  }
+
+  /** Its shards have stopped. */
+  deleteQueue(queue: string): Promise<void> {
+    return onDisk(`delete the queue ${quote(queue)}`, this.#deleteQueue(queue));
+  }
+
+  async close(): Promise<void> {
+    try {
+      await this.#index?.close();
+    } finally {
+      await onDisk(`unlock ${this.lock.path}`, this.lock.release());
+    }
+  }
+
+  async #load(settings: Settings): Promise<void> {
+    const { disk } = this.ports;
+    const { path } = this.lock;
+    const names = (await disk.list(path)).map(({ name }) => name);
+    if (names.includes(CATALOG)) {
+      const file = join(path, CATALOG);
+      this.#catalog = parseCatalog((await disk.readFile(file)).toString(), file);
+    } else if (names.includes(QUEUES)) await this.#checkShardNames(settings);
+    nextCatalog(this.#catalog, settings);
+    if (names.includes(DELETED)) await disk.remove(join(path, DELETED));
+    this.#index = await this.ports.openIndex(join(path, 'index'));
+  }
+
+  /** Without a catalog, each shard checks its own buckets, but nobody would miss a renamed shard. */
+  async #checkShardNames({ layout, dataDir }: Settings): Promise<void> {
+    const { disk } = this.ports;
+    const configured = new Set(layout.shards.map(({ name }) => encodeName(name)));
+    for (const queue of await disk.list(join(dataDir, QUEUES))) {
+      const shards = await disk.list(join(dataDir, QUEUES, queue.name));
+      const lost = shards.find(({ name }) => !configured.has(name));
+      if (lost)
+        throw layoutChanged(dataDir, `has a shard ${quote(lost.name)} that is not configured`);
+    }
+  }
+
+  async #save(catalog: Catalog): Promise<void> {
+    if (isDeepStrictEqual(catalog, this.#catalog)) return;
+    const { disk } = this.ports;
+    const path = join(this.lock.path, CATALOG);
+    await disk.create(`${path}.tmp`, Buffer.from(`${JSON.stringify(catalog)}\n`));
+    const descriptor = await disk.open(`${path}.tmp`);
+    await disk.sync(descriptor).finally(() => disk.close(descriptor));
+    await disk.rename(`${path}.tmp`, path);
+    await disk.syncDirectory(this.lock.path);
+    this.#catalog = catalog;
+  }
+
+  async #deleteQueue(queue: string): Promise<void> {
+    const { disk } = this.ports;
+    const queuesPath = join(this.lock.path, QUEUES);
+    const deletedPath = join(this.lock.path, DELETED);
+    const path = this.queueDirectory(queue);
+    // One rename takes it all, so that a crash leaves the queue whole or gone.
+    await disk.makeDirectory(path);
+    await disk.remove(deletedPath);
+    await disk.rename(path, deletedPath);
+    await disk.syncDirectory(queuesPath);
+    await disk.remove(deletedPath);
+    const queues = this.#catalog!.queues.filter(({ name }) => name !== queue);
+    await this.#save({ ...this.#catalog!, queues });
+    await this.index.removeAll(encodeName(queue));
+  }
+}

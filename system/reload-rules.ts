@@ -1,0 +1,24 @@
+import type { Settings } from '../config/settings.js';
+import { SpillwayError } from '../protocols/errors.js';
+import { quote } from '../protocols/text.js';
+
+/** Throws if new settings change something that only a restart can. */
+export function checkReloadable(current: Settings, next: Settings): void {
+  const fixed: string[] = [];
+  if (next.dataDir !== current.dataDir) fixed.push('data_dir');
+  if (next.spilling.root !== current.spilling.root) fixed.push('spilling.root');
+  if (next.spilling.workersCount !== current.spilling.workersCount) {
+    fixed.push('spilling.io_thread_pool.workers_count');
+  }
+  for (const { name, walMode } of next.queues.values()) {
+    const before = current.queues.get(name)?.walMode ?? walMode;
+    if ((before === 'none') !== (walMode === 'none')) {
+      fixed.push(`wal.mode of ${quote(name)} from ${before} to ${walMode}`);
+    }
+  }
+  if (fixed.length === 0) return;
+  throw new SpillwayError(
+    'CONFIG_INVALID',
+    `A reload cannot change ${fixed.join(', ')}. Nothing was changed. Close and start again.`,
+  );
+}

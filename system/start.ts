@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { nactRefSchema } from '../actors/runtime/nact.js';
+import type { Config } from '../config/index.js';
+import { check, functionSchema } from '../protocols/check.js';
+import type { NactRef } from '../protocols/exchange.js';
+import type { Logger, Ports } from '../protocols/ports.js';
+import { ActorSystem } from './actor-system.js';
+import { systemPorts } from './adapters/index.js';
+import { guardLogger } from './adapters/logger.js';
+import { Spillway } from './api/spillway.js';
+import { ConfigSource } from './config-source.js';
+import { type HostRegistry, registerMetrics } from './inspect/metrics.js';
+
+export interface StartOptions {
+  /** The host's nact actor or system. Spillway closes when it stops. Default: a system of its own. */
+  readonly parent?: NactRef | undefined;
+  /** The host's prom-client registry, which has Spillway's metrics until it closes. */
+  readonly registry?: HostRegistry | undefined;
+  /** Shaped like pino's. Default: nothing is logged. */
+  readonly logger?: Logger | undefined;
+  /** The instance whose settings to take from a Tarantool 3 file. */
+  readonly instance?: string | undefined;
+}
+
+const optionsSchema = z.strictObject({
+  parent: nactRefSchema.optional(),
+  registry: z.object({ registerMetric: functionSchema }).optional(),
+  logger: z
+    .object({ info: functionSchema, warn: functionSchema, error: functionSchema })
+    .optional(),
+  instance: z.string().optional(),
+});
+
+/**
+ * Starts Spillway from a YAML file's path or from the same keys in an object, and resolves when its
+ * queues have recovered. With no configuration it has no queues, and only spills.
+ */
+export function start(config?: string | Config, options: StartOptions = {}): Promise<Spillway> {
+  return startOn(systemPorts(), config, options);
+}
+
+/** `start` on any clock, disk and index. */
+export async function startOn(
+  ports: Ports,
+  config: string | Config | undefined,
+  options: StartOptions = {},
+): Promise<Spillway> {
+  check(optionsSchema, options, 'options');
+  const { parent, registry, logger, instance } = options;
+  const source = new ConfigSource(config, instance);
+  const settings = await source.read();
+  const system = new ActorSystem(settings, { ports, parent, logger: guardLogger(logger) });
+  try {
+    const metrics = registerMetrics(system, registry);
+    await system.configure(() => Promise.resolve(settings));
+    return new Spillway(system, metrics, source);
+  } catch (error) {
+    await system.close().catch(() => undefined);
+    throw error;
+  }
+}
