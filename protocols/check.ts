@@ -24,6 +24,15 @@ export function invalidRequest(what: string, problem: string): SpillwayError {
   return new SpillwayError('INVALID_REQUEST', `Invalid ${what}: ${printable(problem)}.`);
 }
 
+const compiled = new WeakMap<z.ZodType, z.ZodType>();
+
+/** As `check`, for a hot path: the schema is compiled at its first use, and no output is built. */
+export function verify(schema: z.ZodType, input: unknown, what: string): void {
+  let fast = compiled.get(schema);
+  if (!fast) compiled.set(schema, (fast = z.compile(schema)));
+  if (!z.validate(fast, input)) check(schema, input, what);
+}
+
 /** Checks a caller's input at the edge. `what` completes "Invalid …". */
 export function check<Value>(schema: z.ZodType<Value>, input: unknown, what: string): Value {
   const result = schema.safeParse(input);

@@ -2,6 +2,7 @@
  * A message between its publisher and the journal: checked against the limits that protect the
  * store, and out of the publisher's reach. These checks hold with validation turned off too.
  */
+import type { Arena } from './arena.js';
 import { invalidRequest } from './check.js';
 import { SpillwayError } from './errors.js';
 import { MAX_KEY_BYTES, MAX_METADATA_BYTES } from './limits.js';
@@ -14,7 +15,9 @@ export type PayloadKind = (typeof PayloadKind)[keyof typeof PayloadKind];
 
 export interface Draft {
   readonly kind: PayloadKind;
-  readonly payload: Uint8Array | string;
+  /** Has the payload's bytes from `payloadStart` on. */
+  readonly payload: Buffer;
+  readonly payloadStart: number;
   readonly payloadBytes: number;
   readonly routingKey: string | undefined;
   readonly shardingKey: string | undefined;
@@ -68,40 +71,30 @@ export function toDraft(
   shardingKey: string | undefined,
   shardingKeyBytes: number,
   maxBytes: number,
+  arena: Arena,
 ): Draft {
   if (typeof item !== 'object' || item === null)
     throw invalidRequest('message', 'expected an object');
   const { payload: given, routingKey, deduplicationKey } = item;
-  let kind: PayloadKind;
-  let payload: Uint8Array | string;
-  if (given instanceof Uint8Array) {
-    kind = PayloadKind.bytes;
-    payload = given;
-  } else if (typeof given === 'string') {
-    if (!given.isWellFormed()) throw invalidRequest('payload', 'the string has a lone surrogate');
-    kind = PayloadKind.text;
-    payload = given;
-  } else {
-    if (given === undefined) throw invalidRequest('message', 'payload: is missing');
-    checkValue(given, 'payload', maxBytes);
-    kind = PayloadKind.value;
-    payload = encodeValue(given);
-  }
-  const payloadBytes = typeof payload === 'string' ? Buffer.byteLength(payload) : payload.length;
   const metadata = item.metadata === undefined ? undefined : encodeMetadata(item.metadata);
-  const sizeBytes =
-    payloadBytes +
+  const fieldBytes =
     shardingKeyBytes +
     keyBytes(routingKey, 'routingKey') +
     keyBytes(deduplicationKey, 'deduplicationKey') +
     (metadata === undefined ? 0 : Buffer.byteLength(metadata));
+  const kind = kindOf(given, maxBytes);
+  const content = kind === PayloadKind.value ? encodeValue(given) : (given as Uint8Array | string);
+  // What is surely too large is measured, not copied.
+  const payloadBytes = content.length > maxBytes ? Buffer.byteLength(content) : arena.copy(content);
+  const sizeBytes = payloadBytes + fieldBytes;
   if (sizeBytes > maxBytes) {
     throw tooLarge('message', sizeBytes, `the queue's max_message_size is ${maxBytes}`);
   }
-  if (kind === PayloadKind.bytes) payload = copyBytes(payload as Uint8Array);
+  const { slab: payload, start: payloadStart } = arena;
   return {
     kind,
     payload,
+    payloadStart,
     payloadBytes,
     routingKey,
     shardingKey,
@@ -111,6 +104,10 @@ export function toDraft(
   };
 }
 
-function copyBytes(bytes: Uint8Array): Uint8Array {
-  return Buffer.from(bytes);
+function kindOf(payload: unknown, maxBytes: number): PayloadKind {
+  if (payload instanceof Uint8Array) return PayloadKind.bytes;
+  if (payload === undefined) throw invalidRequest('message', 'payload: is missing');
+  if (typeof payload === 'string' && payload.isWellFormed()) return PayloadKind.text;
+  checkValue(payload, 'payload', maxBytes);
+  return PayloadKind.value;
 }

@@ -19,9 +19,9 @@ export interface ReadBytes {
   readonly into: Uint8Array;
 }
 
-export interface BytesRead {
-  readonly type: 'bytesRead';
-  /** Less than was asked for only where the file ends. */
+export interface Transferred {
+  readonly type: 'transferred';
+  /** Less than was asked for only where a read meets the end of the file. */
   readonly sizeBytes: number;
 }
 
@@ -45,8 +45,8 @@ export interface CloseFile {
 }
 
 export type IoProtocol =
-  | Exchange<WriteBytes, Done>
-  | Exchange<ReadBytes, BytesRead>
+  | Exchange<WriteBytes, Transferred>
+  | Exchange<ReadBytes, Transferred>
   | Exchange<SyncFile, Done>
   | Exchange<TruncateFile, Done>
   | Exchange<CloseFile, Done>;

@@ -50,7 +50,7 @@ export const MAX_BUNDLE_MESSAGES = 2048;
 
 /** Requests that one actor has taken and not answered, its mailbox included. */
 export const MAX_OPEN_REQUESTS = 262_144;
-/** An actor gives the event loop back after this long, or this many events. */
+/** The actors give the event loop back after this long, or this many events. */
 export const MAX_TURN_MS = 1;
 export const MAX_TURN_EVENTS = 4096;
 /** How often a system under a host's actor checks that the host has not stopped it. */
@@ -63,9 +63,11 @@ export const MAX_OPEN_FILES = 24;
 /** Operations that one actor has in Node's thread pool, which the host shares. */
 export const POOL_SLOTS = 2;
 /** A larger write would hold the event loop for too long even on a fast disk. */
-export const MAX_INLINE_BYTES = 256 * KiB;
-/** A write that takes longer counts as slow, and writes move to the thread pool. */
-export const SLOW_WRITE_MS = 2;
+export const MAX_INLINE_WRITE_BYTES = 256 * KiB;
+/** Larger reads gain more from running beside the event loop than they lose in the thread pool. */
+export const MAX_INLINE_READ_BYTES = 64 * KiB;
+/** A small write or read that takes longer is slow, and the next ones go to the thread pool. */
+export const SLOW_TRANSFER_MS = 2;
 /** Disk that is given up when the disk is full, so that commits and trimming go on. */
 export const RESERVE_BYTES = MiB;
 

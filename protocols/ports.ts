@@ -33,6 +33,8 @@ export interface Disk {
   /** Writes on the calling thread. */
   writeInline(descriptor: number, buffers: readonly Uint8Array[], position: number): number;
   read(descriptor: number, into: Uint8Array, position: number): Promise<number>;
+  /** Reads on the calling thread. */
+  readInline(descriptor: number, into: Uint8Array, position: number): number;
   sync(descriptor: number): Promise<void>;
   truncate(descriptor: number, sizeBytes: number): Promise<void>;
 

@@ -1,27 +1,33 @@
-import { MAX_INLINE_BYTES, SLOW_WRITE_MS } from '../../protocols/limits.js';
+import { SLOW_TRANSFER_MS } from '../../protocols/limits.js';
 
-/** Fast writes through the thread pool that earn the right to write inline. */
-const PROOF_WRITES = 8;
-/** After a slow inline write, this many times its duration passes before the next. */
-const PENALTY_FACTOR = 20;
+/** Fast transfers through the thread pool that earn the right to run inline. */
+const PROOF_TRANSFERS = 8;
+/** Slow inline transfers may take one part in this many of the time, after a first allowance. */
+const STALL_RATIO = 20;
+const STALL_ALLOWANCE_MS = 25;
 
 /**
- * Decides whether a write may run on the event loop. That is twenty times cheaper than the thread
- * pool while the page cache takes the bytes, and stalls the host when it does not.
+ * Decides whether writes, or reads, may run on the event loop. That is twenty times cheaper than the
+ * thread pool while the page cache serves them, and stalls the host when it does not.
  */
 export class InlinePolicy {
-  #fastWrites = 0;
-  #bannedUntilMs = -Infinity;
+  #fastTransfers = 0;
+  /** When the stalls so far will have been made up for. */
+  #repaidAtMs = -Infinity;
+
+  constructor(private readonly maxBytes: number) {}
 
   allows(sizeBytes: number): boolean {
-    return sizeBytes <= MAX_INLINE_BYTES && this.#fastWrites >= PROOF_WRITES;
+    return sizeBytes <= this.maxBytes && this.#fastTransfers >= PROOF_TRANSFERS;
   }
 
   record(inline: boolean, sizeBytes: number, startMs: number, endMs: number): void {
-    if (sizeBytes > MAX_INLINE_BYTES) return;
-    if (endMs - startMs > SLOW_WRITE_MS) {
-      this.#fastWrites = 0;
-      if (inline) this.#bannedUntilMs = endMs + (endMs - startMs) * PENALTY_FACTOR;
-    } else if (endMs >= this.#bannedUntilMs) this.#fastWrites += 1;
+    if (sizeBytes > this.maxBytes) return;
+    if (endMs - startMs > SLOW_TRANSFER_MS) {
+      this.#fastTransfers = 0;
+      if (inline)
+        this.#repaidAtMs = Math.max(this.#repaidAtMs, endMs) + (endMs - startMs) * STALL_RATIO;
+    } else if (this.#repaidAtMs - endMs <= STALL_ALLOWANCE_MS * STALL_RATIO)
+      this.#fastTransfers += 1;
   }
 }

@@ -1,7 +1,7 @@
 import type { Details } from '../../protocols/dump.js';
 import { portError } from '../../protocols/errors.js';
-import { DONE, type Done } from '../../protocols/exchange.js';
-import type { BytesRead, IoProtocol, ReadBytes, WriteBytes } from '../../protocols/io.js';
+import type { Done } from '../../protocols/exchange.js';
+import type { IoProtocol, ReadBytes, Transferred, WriteBytes } from '../../protocols/io.js';
 import { MAX_OPEN_FILES, POOL_SLOTS } from '../../protocols/limits.js';
 import type { Disk } from '../../protocols/ports.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
@@ -9,30 +9,14 @@ import type { Context } from '../runtime/context.js';
 import { Slots } from '../runtime/slots.js';
 import { done, type Task } from '../runtime/task.js';
 import { Descriptors } from './descriptors.js';
-import { InlinePolicy } from './inline-policy.js';
-
-function totalBytes(buffers: readonly Uint8Array[]): number {
-  return buffers.reduce((sum, buffer) => sum + buffer.length, 0);
-}
-
-/** What is left of a write after its first `writtenBytes`. */
-function remainder(write: WriteBytes, writtenBytes: number): WriteBytes {
-  let skipBytes = writtenBytes;
-  const buffers = write.buffers.map((buffer) => {
-    const skipped = Math.min(skipBytes, buffer.length);
-    skipBytes -= skipped;
-    return buffer.subarray(skipped);
-  });
-  return { ...write, position: write.position + writtenBytes, buffers };
-}
+import { type Direction, reading, writing } from './transfers.js';
 
 class IoWorker implements Behaviour<IoProtocol> {
   readonly #descriptors: Descriptors;
-  readonly #inline = new InlinePolicy();
+  readonly #writing: Direction<WriteBytes>;
+  readonly #reading: Direction<ReadBytes>;
   readonly #foreground = new Slots(POOL_SLOTS);
   readonly #background = new Slots(1);
-  #writtenBytes = 0;
-  #readBytes = 0;
 
   constructor(
     private readonly context: Context<IoProtocol>,
@@ -40,6 +24,8 @@ class IoWorker implements Behaviour<IoProtocol> {
     maxOpenFiles: number,
   ) {
     this.#descriptors = new Descriptors(context, disk, maxOpenFiles);
+    this.#writing = writing(disk);
+    this.#reading = reading(disk);
   }
 
   receive(letter: Letter<IoProtocol>): void {
@@ -47,11 +33,9 @@ class IoWorker implements Behaviour<IoProtocol> {
     const { path } = letter.event;
     switch (letter.type) {
       case 'write':
-        return this.#write(letter);
-      case 'read': {
-        const work = (descriptor: number): Task<BytesRead> => this.#read(descriptor, letter.event);
-        return context.serve(letter, this.#foreground.run(this.#descriptors.use(path, work)));
-      }
+        return this.#transfer(letter, this.#writing);
+      case 'read':
+        return this.#transfer(letter, this.#reading);
       case 'sync': {
         const slots = letter.event.background ? this.#background : this.#foreground;
         return this.#operate(letter, slots, (file) =>
@@ -78,8 +62,8 @@ class IoWorker implements Behaviour<IoProtocol> {
   describe(): Details {
     return {
       descriptors: this.#descriptors.count,
-      writtenBytes: this.#writtenBytes,
-      readBytes: this.#readBytes,
+      writtenBytes: this.#writing.totalBytes,
+      readBytes: this.#reading.totalBytes,
     };
   }
 
@@ -91,50 +75,50 @@ class IoWorker implements Behaviour<IoProtocol> {
     this.context.serve(letter, done(slots.run(this.#descriptors.use(letter.event.path, work))));
   }
 
-  #write(letter: LetterOf<WriteBytes, Done>): void {
+  #transfer<Request extends WriteBytes | ReadBytes>(
+    letter: LetterOf<Request, Transferred>,
+    direction: Direction<Request>,
+  ): void {
     const { clock } = this.context;
-    let write = letter.event;
-    const sizeBytes = totalBytes(write.buffers);
-    const descriptor = this.#descriptors.peek(write.path);
-    if (descriptor !== undefined && this.#inline.allows(sizeBytes)) {
+    const request = letter.event;
+    const sizeBytes = direction.sizeOf(request);
+    const descriptor = this.#descriptors.peek(request.path);
+    let doneBytes = 0;
+    if (descriptor !== undefined && direction.policy.allows(sizeBytes)) {
       const startMs = clock.elapsedMs();
-      let writtenBytes: number;
       try {
-        writtenBytes = this.disk.writeInline(descriptor, write.buffers, write.position);
+        doneBytes = direction.inline(descriptor, request);
       } catch (error) {
-        return letter.fail(portError(`write ${write.path}`, error));
+        return letter.fail(portError(`${request.type} ${request.path}`, error));
       }
-      this.#inline.record(true, sizeBytes, startMs, clock.elapsedMs());
-      this.#writtenBytes += writtenBytes;
-      if (writtenBytes === sizeBytes) return letter.reply(DONE);
-      write = remainder(write, writtenBytes);
+      direction.policy.record(true, sizeBytes, startMs, clock.elapsedMs());
+      direction.totalBytes += doneBytes;
+      if (doneBytes === sizeBytes) return letter.reply({ type: 'transferred', sizeBytes });
     }
-    this.#operate(letter, this.#foreground, (file) => this.#writeInPool(file, write));
+    const work = (file: number): Task<Transferred> =>
+      this.#finishInPool(file, request, direction, doneBytes);
+    this.context.serve(letter, this.#foreground.run(this.#descriptors.use(request.path, work)));
   }
 
-  *#writeInPool(descriptor: number, write: WriteBytes): Task {
-    const { context, disk } = this;
+  *#finishInPool<Request extends WriteBytes | ReadBytes>(
+    descriptor: number,
+    request: Request,
+    direction: Direction<Request>,
+    inlineBytes: number,
+  ): Task<Transferred> {
+    const { context } = this;
     const startMs = context.clock.elapsedMs();
-    const sizeBytes = totalBytes(write.buffers);
-    for (let writtenBytes = 0; writtenBytes < sizeBytes;) {
-      const { buffers, position } = writtenBytes === 0 ? write : remainder(write, writtenBytes);
-      const operation = disk.write(descriptor, buffers, position);
-      writtenBytes += yield* context.perform(`write ${write.path}`, operation);
+    const sizeBytes = direction.sizeOf(request);
+    let doneBytes = inlineBytes;
+    while (doneBytes < sizeBytes) {
+      const operation = direction.inPool(descriptor, request, doneBytes);
+      const movedBytes = yield* context.perform(`${request.type} ${request.path}`, operation);
+      if (movedBytes === 0 && request.type === 'read') break;
+      doneBytes += movedBytes;
+      direction.totalBytes += movedBytes;
     }
-    this.#writtenBytes += sizeBytes;
-    this.#inline.record(false, sizeBytes, startMs, context.clock.elapsedMs());
-  }
-
-  *#read(descriptor: number, { path, position, into }: ReadBytes): Task<BytesRead> {
-    let sizeBytes = 0;
-    while (sizeBytes < into.length) {
-      const operation = this.disk.read(descriptor, into.subarray(sizeBytes), position + sizeBytes);
-      const count = yield* this.context.perform(`read ${path}`, operation);
-      if (count === 0) break;
-      sizeBytes += count;
-    }
-    this.#readBytes += sizeBytes;
-    return { type: 'bytesRead', sizeBytes };
+    direction.policy.record(false, sizeBytes, startMs, context.clock.elapsedMs());
+    return { type: 'transferred', sizeBytes: doneBytes };
   }
 }
 

@@ -1,7 +1,8 @@
 import type { Topology } from '../../config/topology.js';
 import { findQueue } from '../../config/topology.js';
+import { Arena } from '../../protocols/arena.js';
 import { bucketOfKey } from '../../protocols/buckets.js';
-import { check, invalidRequest } from '../../protocols/check.js';
+import { invalidRequest, verify } from '../../protocols/check.js';
 import { type Draft, keyBytes, type Publication, toDraft } from '../../protocols/drafts.js';
 import { SpillwayError } from '../../protocols/errors.js';
 import {
@@ -24,6 +25,7 @@ const MESSAGE_HEAP_BYTES = 300;
  */
 export class PublishGate {
   readonly #account: Account;
+  readonly #arena = new Arena();
   #messages = 0;
   #bytes = 0;
   /** Once one publish is refused, so are all until there is room: none overtakes it, none is copied. */
@@ -37,7 +39,7 @@ export class PublishGate {
   }
 
   admitOne(queue: string, message: NewMessage): Publication {
-    if (this.topology().settings.features.validation) check(newMessageSchema, message, 'message');
+    if (this.topology().settings.features.validation) verify(newMessageSchema, message, 'message');
     return this.#admit(queue, [message], (message as NewMessage | undefined)?.shardingKey);
   }
 
@@ -56,7 +58,7 @@ export class PublishGate {
         'a batch has one, beside its messages: publishBatch(messages, { shardingKey })';
       throw invalidRequest('batch', `[${keyed}].shardingKey: ${advice}`);
     }
-    if (this.topology().settings.features.validation) check(batchItemsSchema, items, 'batch');
+    if (this.topology().settings.features.validation) verify(batchItemsSchema, items, 'batch');
     return this.#admit(queue, items, shardingKey, audience);
   }
 
@@ -70,6 +72,7 @@ export class PublishGate {
     }
     this.#count(-messages, -bytes);
     this.#overloaded = undefined;
+    if (this.#messages === 0) this.#arena.reset();
   }
 
   #admit(
@@ -86,7 +89,13 @@ export class PublishGate {
     let sizeBytes = 0;
     let keyed = false;
     for (let index = 0; index < items.length; index++) {
-      const draft = toDraft(items[index]!, shardingKey, shardingKeyBytes, maxMessageBytes);
+      const draft = toDraft(
+        items[index]!,
+        shardingKey,
+        shardingKeyBytes,
+        maxMessageBytes,
+        this.#arena,
+      );
       drafts[index] = draft;
       keyed ||= draft.deduplicationKey !== undefined && audience === undefined;
       sizeBytes += draft.sizeBytes;

@@ -1,3 +1,4 @@
+import Denque from 'denque';
 import type { ActorStatus, DumpNode } from '../../protocols/dump.js';
 import { closedError, expected, messageOf, SpillwayError } from '../../protocols/errors.js';
 import type { Event, Exchange, NactRef } from '../../protocols/exchange.js';
@@ -5,10 +6,11 @@ import { MAX_OPEN_REQUESTS } from '../../protocols/limits.js';
 import type { Cancel, Clock, Logger } from '../../protocols/ports.js';
 import { printable } from '../../protocols/text.js';
 import type { ActorSpec, Behaviour } from './actor.js';
+import { Chain } from './chain.js';
 import { Context } from './context.js';
 import { type Addressee, Envelope, type OnReply } from './envelope.js';
 import type { Liveness } from './liveness.js';
-import { Mailbox } from './mailbox.js';
+import type { Runnable, Scheduler } from './scheduler.js';
 import { Seat } from './seat.js';
 import { CrashHistory, DEFAULT_SUPERVISION } from './supervision.js';
 import { Signal, type Task } from './task.js';
@@ -17,6 +19,7 @@ export interface Environment {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly liveness: Liveness;
+  readonly scheduler: Scheduler;
   /** The host has stopped one of our nact actors. */
   orphaned(): void;
 }
@@ -25,13 +28,14 @@ export interface Environment {
 type Item = Envelope | (() => void);
 
 /** One actor across its incarnations: its mailbox, its unanswered requests and its life cycle. */
-export class Cell implements Addressee {
+export class Cell implements Addressee, Runnable {
   readonly path: string;
   readonly children = new Set<Cell>();
-  readonly mailbox: Mailbox<Item>;
   readonly seat: Seat;
+  scheduled = false;
+  readonly #mailbox = new Denque<Item>();
   /** Requests that the current incarnation has taken. */
-  readonly #open = new Set<Envelope>();
+  readonly #open = new Chain<Envelope>();
   readonly #crashes = new CrashHistory();
   readonly #allAnswered = new Signal();
   /** Letters that arrived while there was no running incarnation. */
@@ -53,35 +57,44 @@ export class Cell implements Addressee {
     nactParent: NactRef,
   ) {
     this.path = printable(parent ? `${parent.path}/${spec.name}` : spec.name);
-    this.mailbox = new Mailbox(
-      environment.clock,
-      () => this.seat.wakeUp(),
-      (item) => this.#handle(item),
-    );
     this.seat = new Seat(this, nactParent);
     parent?.children.add(this);
-    this.mailbox.push(() => this.#start());
+    this.enqueue(() => this.#start());
   }
 
   post(event: Event, onReply: OnReply | undefined, replyTo?: NactRef): void {
-    const envelope = new Envelope(
-      this,
-      event,
-      this.environment.clock.elapsedMs(),
-      onReply,
-      replyTo,
-    );
+    const envelope = new Envelope(this, event, this.environment.scheduler.nowMs, onReply, replyTo);
     if (onReply) this.#unanswered += 1;
     if (this.#onStopped) envelope.fail(closedError());
     else if (onReply && this.#unanswered > MAX_OPEN_REQUESTS) envelope.fail(this.#overloaded());
-    else this.mailbox.push(envelope);
+    else this.enqueue(envelope);
+  }
+
+  enqueue(item: Item): void {
+    this.#mailbox.push(item);
+    this.environment.scheduler.schedule(this);
+  }
+
+  wakeUp(): void {
+    this.seat.wakeUp();
+  }
+
+  step(): boolean {
+    const item = this.#mailbox.shift()!;
+    try {
+      if (typeof item === 'function') item();
+      else this.#deliver(item);
+    } catch (error) {
+      this.crash(error);
+    }
+    return !this.#mailbox.isEmpty();
   }
 
   answered(envelope: Envelope, reply: Event): void {
     this.#open.delete(envelope);
     if (--this.#unanswered === 0) this.#allAnswered.fire();
     const { observer } = this.spec;
-    observer?.(envelope.event, reply, this.environment.clock.elapsedMs() - envelope.sentAtMs);
+    observer?.(envelope.event, reply, this.environment.scheduler.nowMs - envelope.sentAtMs);
   }
 
   /** Ends the incarnation after a broken invariant, and leaves the rest to the supervisor. */
@@ -93,7 +106,7 @@ export class Cell implements Addressee {
   /** Takes no more letters, answers those that it has, and stops. The children go on. */
   stop(onStopped: (error?: SpillwayError) => void): void {
     this.#onStopped = onStopped;
-    this.mailbox.push(() => {
+    this.enqueue(() => {
       if (this.#status === 'running') this.#beginStop();
       else if (!this.#context) this.#finishStop();
     });
@@ -106,8 +119,8 @@ export class Cell implements Addressee {
       name: this.spec.name,
       kind: this.spec.kind,
       status: this.#status,
-      mailbox: this.mailbox.length + this.#held.length,
-      open: this.#open.size,
+      mailbox: this.#mailbox.length + this.#held.length,
+      open: this.#open.toArray().length,
       handled: this.#handled,
       restarts: this.#restarts,
       ...(this.#lastError && { lastError: this.#lastError.message }),
@@ -115,15 +128,6 @@ export class Cell implements Addressee {
       details: this.#behaviour?.describe?.() ?? {},
       children: [...this.children].map((child) => child.describe()),
     };
-  }
-
-  #handle(item: Item): void {
-    try {
-      if (item instanceof Envelope) this.#deliver(item);
-      else item();
-    } catch (error) {
-      this.crash(error);
-    }
   }
 
   #deliver(envelope: Envelope): void {
@@ -149,7 +153,7 @@ export class Cell implements Addressee {
       return this.#fail(expected(error), 'failed');
     }
     this.#status = 'running';
-    this.mailbox.putBack(this.#held.splice(0));
+    for (const envelope of this.#held.splice(0).reverse()) this.#mailbox.unshift(envelope);
     if (this.#onStopped) this.stop(this.#onStopped);
   }
 
@@ -167,8 +171,8 @@ export class Cell implements Addressee {
       this.#context = undefined;
       behaviour?.dispose?.();
       this.#settleOpen(error);
-      if (this.#onStopped) this.mailbox.push(() => this.#finishStop(error));
-      else if (error.retryable) (this.parent ?? this).mailbox.push(() => this.#supervise());
+      if (this.#onStopped) this.enqueue(() => this.#finishStop(error));
+      else if (error.retryable) (this.parent ?? this).enqueue(() => this.#supervise());
     });
   }
 
@@ -183,7 +187,7 @@ export class Cell implements Addressee {
       this.#refuseHeld(this.#lastError!);
     }
     this.#cancelRestart = clock.after(delayMs, () =>
-      this.mailbox.push(() => {
+      this.enqueue(() => {
         if (this.#onStopped) return;
         this.#restarts += 1;
         this.#start();
@@ -226,12 +230,12 @@ export class Cell implements Addressee {
 
   #settleOpen(crash: SpillwayError): void {
     const again: Envelope[] = [];
-    for (const envelope of this.#open) {
+    for (const envelope of this.#open.toArray()) {
+      this.#open.delete(envelope);
       if (this.spec.redeliver && !envelope.redelivered) again.push(envelope);
       else envelope.fail(this.#interrupted(envelope, crash));
       envelope.redelivered = true;
     }
-    this.#open.clear();
     this.#held = again.concat(this.#held);
   }
 

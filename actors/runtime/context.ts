@@ -5,14 +5,20 @@ import { MAX_TIMER_MS } from '../../protocols/limits.js';
 import type { Cancel, Clock, Logger } from '../../protocols/ports.js';
 import type { LetterOf } from './actor.js';
 import type { Cell } from './cell.js';
+import { Chain, Link } from './chain.js';
 import { dispatch } from './nact.js';
 import { cellOf, refOf } from './references.js';
 import { afterOthers, Signal, type Task } from './task.js';
 
-interface Outstanding {
-  readonly action: string;
-  readonly actor: string | undefined;
-  readonly sinceMs: number;
+/** A request or a port's operation that has not been answered. */
+class Outstanding extends Link {
+  constructor(
+    readonly action: string,
+    readonly actor: string | undefined,
+    readonly sinceMs: number,
+  ) {
+    super();
+  }
 }
 
 type Outcome<Value> = { readonly value: Value } | { readonly error: unknown };
@@ -23,7 +29,7 @@ export class Context<Protocol extends Exchange = never> {
   readonly logger: Logger;
   readonly #cell: Cell;
   readonly #timers = new Set<Cancel>();
-  readonly #outstanding = new Set<Outstanding>();
+  readonly #outstanding = new Chain<Outstanding>();
   #ended = false;
   #onQuiet: (() => void) | undefined;
 
@@ -82,7 +88,7 @@ export class Context<Protocol extends Exchange = never> {
 
   /** Resumes in the next turn of the event loop. */
   *giveWay(): Task {
-    this.#cell.mailbox.endTurn();
+    this.#cell.environment.scheduler.endTurn();
     yield* afterOthers();
   }
 
@@ -118,7 +124,7 @@ export class Context<Protocol extends Exchange = never> {
     };
     const wake = (value?: unknown): void => {
       received = value;
-      if (!this.#ended) this.#cell.mailbox.push(resume);
+      if (!this.#ended) this.#cell.enqueue(resume);
     };
     resume();
   }
@@ -145,7 +151,7 @@ export class Context<Protocol extends Exchange = never> {
 
   /** Calls `action` after the events that are in the mailbox now. */
   later(action: () => void): void {
-    this.#cell.mailbox.push(() => {
+    this.#cell.enqueue(() => {
       if (!this.#ended) action();
     });
   }
@@ -164,7 +170,7 @@ export class Context<Protocol extends Exchange = never> {
   }
 
   oldestWait(): DumpWait | undefined {
-    const [oldest] = this.#outstanding;
+    const oldest = this.#outstanding.first;
     if (!oldest) return undefined;
     const { action, actor, sinceMs } = oldest;
     return {
@@ -180,19 +186,19 @@ export class Context<Protocol extends Exchange = never> {
   end(onQuiet: () => void): void {
     this.#ended = true;
     for (const cancel of this.#timers) cancel();
-    if (this.#outstanding.size === 0) onQuiet();
+    if (!this.#outstanding.first) onQuiet();
     else this.#onQuiet = onQuiet;
   }
 
   #begin(action: string, actor: string | undefined): Outstanding {
-    const outstanding = { action, actor, sinceMs: this.clock.elapsedMs() };
+    const outstanding = new Outstanding(action, actor, this.#cell.environment.scheduler.nowMs);
     this.#outstanding.add(outstanding);
     return outstanding;
   }
 
   #finish(outstanding: Outstanding): void {
     this.#outstanding.delete(outstanding);
-    if (this.#outstanding.size === 0) this.#onQuiet?.();
+    if (!this.#outstanding.first) this.#onQuiet?.();
   }
 }
 

@@ -1,6 +1,7 @@
 import type { SpillwayError } from '../../protocols/errors.js';
 import type { Event, Failed, NactRef } from '../../protocols/exchange.js';
 import type { LetterOf } from './actor.js';
+import { Link } from './chain.js';
 
 export type OnReply = (reply: Event) => void;
 
@@ -10,7 +11,7 @@ export interface Addressee {
 }
 
 /** An event on its way, and the promise of exactly one reply if it is a request. */
-export class Envelope implements LetterOf<Event, Event> {
+export class Envelope extends Link implements LetterOf<Event, Event> {
   readonly type: string;
   redelivered = false;
   #onReply: OnReply | undefined;
@@ -22,6 +23,7 @@ export class Envelope implements LetterOf<Event, Event> {
     onReply: OnReply | undefined,
     readonly replyTo: NactRef | undefined,
   ) {
+    super();
     this.type = event.type;
     this.#onReply = onReply;
   }

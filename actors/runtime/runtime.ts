@@ -9,6 +9,7 @@ import { Cell, type Environment } from './cell.js';
 import { Liveness } from './liveness.js';
 import { startSystem, stop } from './nact.js';
 import { cellOf, refOf } from './references.js';
+import { Scheduler } from './scheduler.js';
 
 /** Probes that may go unanswered before the host counts as gone. One can be late by chance. */
 const MISSED_PROBES = 3;
@@ -34,7 +35,13 @@ export class Runtime {
   constructor(private readonly options: RuntimeOptions) {
     const { clock, logger, parent } = options;
     this.liveness = new Liveness(clock);
-    this.#environment = { clock, logger, liveness: this.liveness, orphaned: () => this.#rehome() };
+    this.#environment = {
+      clock,
+      logger,
+      liveness: this.liveness,
+      scheduler: new Scheduler(clock),
+      orphaned: () => this.#rehome(),
+    };
     const spec = supervisor('Spillway', 'spillway') as unknown as ActorSpec<Exchange>;
     try {
       const seat = parent ?? (this.#ownSystem = startSystem());
@@ -135,6 +142,7 @@ export class Runtime {
     const previous = this.#ownSystem;
     this.#ownSystem = startSystem();
     cellOf(this.root).seat.move(this.#ownSystem);
+    this.#environment.scheduler.rewake();
     if (previous) stop(previous);
     this.options.onOrphaned();
   }

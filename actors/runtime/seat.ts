@@ -25,7 +25,10 @@ export class Seat {
   }
 
   wakeUp(): void {
-    dispatch(this.ref, WAKE_UP);
+    const { parent } = this.cell;
+    // A timer that fired as the actor stopped may still put it in line.
+    if (this.#left) parent?.seat.wakeUp();
+    else dispatch(this.ref, WAKE_UP);
   }
 
   /** Calls `reached` after the raw events that are on their way. It never comes if we are cut off. */
@@ -38,7 +41,6 @@ export class Seat {
   /** Takes a new place, with all descendants, after the host has cut the old one off. */
   move(parent: NactRef): void {
     this.ref = this.#spawn(parent);
-    this.wakeUp();
     for (const marker of this.#markers) dispatch(this.ref, marker);
     for (const child of this.cell.children) child.seat.move(this.ref);
   }
@@ -46,6 +48,7 @@ export class Seat {
   leave(): void {
     this.#left = true;
     stop(this.ref);
+    this.cell.environment.scheduler.rewake();
   }
 
   #spawn(parent: NactRef): NactRef {
@@ -59,15 +62,18 @@ export class Seat {
   }
 
   #receive(message: unknown, sender: unknown): void {
-    if (message instanceof Marker) {
-      if (this.#markers.delete(message)) message.reached();
-      return;
-    }
+    const { scheduler } = this.cell.environment;
+    if (message === WAKE_UP) scheduler.takeTurn();
+    else if (!(message instanceof Marker))
+      scheduler.takeTurn(() => this.#receiveRaw(message, sender));
+    else if (this.#markers.delete(message)) message.reached();
+  }
+
+  #receiveRaw(message: unknown, sender: unknown): void {
     try {
-      if (message !== WAKE_UP) receiveRaw(this.cell, message, sender);
+      receiveRaw(this.cell, message, sender);
     } catch (error) {
       this.cell.crash(error);
     }
-    this.cell.mailbox.takeTurn();
   }
 }

@@ -3,6 +3,7 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { runHere } from './job.js';
+import { touchMemory } from './host-memory.js';
 import { median } from './median.js';
 import type { Measurement, Metric, Row, Seed, Trial } from './row.js';
 import { copyContents, inScratch } from './scratch.js';
@@ -55,6 +56,7 @@ function measurer(row: Row, { scale, here }: Plan, rowDirectory: string): Measur
   return (contender, trial) =>
     inScratch(rowDirectory, async (directory) => {
       if (trial.seed) copyContents(await filled(trial.seed, contender), directory);
+      touchMemory();
       const job = { step: 'measure', row: row.name, contender, directory, scale } as const;
       return here ? runHere(trial, job) : runInChild(row, job);
     });

@@ -33,6 +33,7 @@ export const systemDisk: Disk = {
   writeInline: (file, buffers, position) => fs.writevSync(file, buffers, position),
   read: async (file, into, position) =>
     (await read(file, into, 0, into.length, position)).bytesRead,
+  readInline: (file, into, position) => fs.readSync(file, into, 0, into.length, position),
   sync: promisify(fs.fdatasync),
   truncate: promisify(fs.ftruncate),
 

@@ -1,4 +1,4 @@
-import { check } from '../../protocols/check.js';
+import { verify } from '../../protocols/check.js';
 import { closedError } from '../../protocols/errors.js';
 import type { ReplyTo } from '../../protocols/exchange.js';
 import { type BlobId, handleSpillRequestSchema } from '../../protocols/spilling.js';
@@ -58,7 +58,7 @@ export class BlobStore {
     request: Request,
   ): Promise<ReplyTo<SpillingProtocol, Request>> {
     if (this.#closing) throw closedError(`The store ${quote(this.name)}`);
-    check(handleSpillRequestSchema, request, 'request');
+    verify(handleSpillRequestSchema, request, 'request');
     return this.#link.request(this.#link.system.spilling, request);
   }
 }

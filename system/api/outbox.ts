@@ -15,14 +15,25 @@ interface Caller {
 
 class Bundle {
   readonly publications: Publication[] = [];
-  readonly callers: Caller[] = [];
-  messages = 0;
-  sizeBytes = 0;
+  readonly #callers: Caller[] = [];
+  #messages = 0;
+  #sizeBytes = 0;
 
   constructor(readonly queue: string) {}
 
+  get full(): boolean {
+    return this.#messages >= MAX_BUNDLE_MESSAGES || this.#sizeBytes >= GROUP_COMMIT_BYTES;
+  }
+
+  add(publication: Publication, caller: Caller): void {
+    this.publications.push(publication);
+    this.#callers.push(caller);
+    this.#messages += publication.drafts.length;
+    this.#sizeBytes += publication.sizeBytes;
+  }
+
   settle(reply: Appended | Failed): void {
-    this.callers.forEach(({ resolve, reject, single }, index) => {
+    this.#callers.forEach(({ resolve, reject, single }, index) => {
       const outcome = reply.type === 'failed' ? reply.error : reply.outcomes[index]!;
       if (Array.isArray(outcome)) resolve((single ? outcome[0] : outcome) as never);
       else reject(outcome);
@@ -32,8 +43,10 @@ class Bundle {
 
 /** Gathers the publishes of one tick, so that each queue's travel to the Router as one event. */
 export class Outbox {
-  readonly #bundles = new Map<string, Bundle>();
-  #planned = false;
+  /** In the order of their first publishes. */
+  #bundles: Bundle[] = [];
+  /** Those that can take more, once there are several. Most ticks have one, and need no map. */
+  #open: Map<string, Bundle> | undefined;
 
   constructor(private readonly system: ActorSystem) {}
 
@@ -51,30 +64,29 @@ export class Outbox {
 
   /** Sends what has gathered. Any other request does this first, so that it cannot overtake. */
   readonly flush = (): void => {
-    this.#planned = false;
-    for (const bundle of this.#bundles.values()) this.#send(bundle);
+    const bundles = this.#bundles;
+    if (bundles.length === 0) return;
+    this.#bundles = [];
+    this.#open = undefined;
+    for (const bundle of bundles) this.#send(bundle);
   };
 
   #add(queue: string, publication: Publication, caller: Caller): void {
-    let bundle = this.#bundles.get(queue);
-    if (!bundle) this.#bundles.set(queue, (bundle = new Bundle(queue)));
-    bundle.publications.push(publication);
-    bundle.callers.push(caller);
-    bundle.messages += publication.drafts.length;
-    bundle.sizeBytes += publication.sizeBytes;
-    if (bundle.messages >= MAX_BUNDLE_MESSAGES || bundle.sizeBytes >= GROUP_COMMIT_BYTES) {
-      this.#send(bundle);
-    } else if (!this.#planned) {
-      this.#planned = true;
+    const last = this.#bundles[this.#bundles.length - 1];
+    let bundle = last?.queue === queue && !this.#open ? last : this.#open?.get(queue);
+    if (!bundle || bundle.full) {
+      bundle = new Bundle(queue);
       // Unlike a microtask, this runs after all callers that one reply has resumed.
-      process.nextTick(this.flush);
+      if (!last) process.nextTick(this.flush);
+      else (this.#open ??= new Map([[last.queue, last]])).set(queue, bundle);
+      this.#bundles.push(bundle);
     }
+    bundle.add(publication, caller);
   }
 
   #send(bundle: Bundle): void {
     const { runtime, router, gate } = this.system;
     const { queue, publications } = bundle;
-    this.#bundles.delete(queue);
     runtime.send(router, { type: 'store', queue, publications }, (reply) => {
       gate.release(publications);
       bundle.settle(reply);

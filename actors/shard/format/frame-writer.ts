@@ -67,12 +67,7 @@ export class FrameWriter {
         offset = writeRecord(buffer, offset, entries[index]!, impliedId);
       }
       buffer.writeUInt32LE(offset - recordsStart, start + Field.recordsBytes);
-      for (let index = first; index < cut; index++) {
-        const { payload, payloadBytes } = entries[index]!.draft;
-        if (typeof payload === 'string') buffer.write(payload, offset);
-        else buffer.set(payload, offset);
-        offset += payloadBytes;
-      }
+      offset = writePayloads(buffer, offset, entries, first, cut);
       buffer.writeUInt32LE(offset - start, start + Field.sizeBytes);
       buffer.writeUInt16LE(cut - first, start + Field.count);
       buffer.writeUInt16LE(last ? 0 : CONTINUED, start + Field.flags);
@@ -120,6 +115,28 @@ function writeRecord(buffer: Buffer, start: number, entry: Entry, impliedId: num
   }
   buffer.writeInt32LE((flags << 24) | entry.bucket, start);
   buffer.writeInt32LE((draft.kind << 30) | draft.payloadBytes, start + 4);
+  return offset;
+}
+
+/** Payloads that were captured one after another are copied as one. */
+function writePayloads(
+  buffer: Buffer,
+  start: number,
+  entries: readonly Entry[],
+  first: number,
+  end: number,
+): number {
+  let offset = start;
+  for (let index = first; index < end;) {
+    const { payload, payloadStart, payloadBytes } = entries[index++]!.draft;
+    let runEnd = payloadStart + payloadBytes;
+    for (; index < end; index++) {
+      const next = entries[index]!.draft;
+      if (next.payload !== payload || next.payloadStart !== runEnd) break;
+      runEnd += next.payloadBytes;
+    }
+    offset += payload.copy(buffer, offset, payloadStart, runEnd);
+  }
   return offset;
 }
 

@@ -103,6 +103,7 @@ export class RecordView {
     const draft: Draft = {
       kind: this.kind,
       payload: Buffer.from(this.bytes.subarray(this.payloadStart, this.payloadEnd)),
+      payloadStart: 0,
       payloadBytes: this.payloadEnd - this.payloadStart,
       routingKey: this.text(this.routingKey),
       shardingKey: this.text(this.shardingKey),

@@ -1,4 +1,4 @@
-import { MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES } from '../../../protocols/limits.js';
+import { KiB, MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES } from '../../../protocols/limits.js';
 import type { Task } from '../../runtime/task.js';
 import type { Note } from '../format/frame.js';
 import { FrameWriter } from '../format/frame-writer.js';
@@ -9,6 +9,9 @@ import type { Log } from '../log/log.js';
 import { Segment } from '../log/segment.js';
 import { borrow, giveBack, type ShardTools } from '../shard-tools.js';
 
+/** Appends up to this size reuse one buffer: for them, borrowing one costs more than filling it. */
+const SMALL_APPEND_BYTES = 2 * KiB;
+
 export interface Addition {
   readonly entries: readonly Entry[];
   readonly hashes: readonly KeyHash[];
@@ -17,6 +20,8 @@ export interface Addition {
 
 /** Turns an addition into frames, makes them as durable as `wal.mode` says, and applies them. */
 export class Appender {
+  #smallBuffer: Buffer | undefined;
+
   constructor(
     private readonly tools: ShardTools,
     private readonly log: Log,
@@ -38,14 +43,17 @@ export class Appender {
       notes: segment.empty ? [log.opening(), ...notes] : notes,
       entries,
     });
-    const buffer = borrow(tools, writer.maxBytes);
+    const small = writer.maxBytes <= SMALL_APPEND_BYTES;
+    const buffer = small
+      ? (this.#smallBuffer ??= Buffer.allocUnsafeSlow(SMALL_APPEND_BYTES))
+      : borrow(tools, writer.maxBytes);
     try {
       const frames = writer.writeTo(buffer);
       if (segment.file)
         yield* journal.append(segment, frames, tools.settings().walMode === 'fsync');
       log.apply(frames, hashes);
     } finally {
-      giveBack(tools, buffer);
+      if (!small) giveBack(tools, buffer);
     }
   }
 

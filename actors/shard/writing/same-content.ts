@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Draft, PayloadKind } from '../../../protocols/drafts.js';
 import { decodeValue } from '../../../protocols/values.js';
 
-function bytesOf({ payload }: Draft): Uint8Array {
-  return typeof payload === 'string' ? Buffer.from(payload) : payload;
+function bytesOf({ payload, payloadStart, payloadBytes }: Draft): Uint8Array {
+  return payload.subarray(payloadStart, payloadStart + payloadBytes);
 }
 
 function samePayload(left: Draft, right: Draft): boolean {

@@ -1,0 +1,20 @@
+import { Cell } from '../../actors/runtime/cell.js';
+
+/** Makes an actor's next event break an invariant. No public call can, short of a bug. */
+export function crashActor(system, path) {
+  const { describe } = Cell.prototype;
+  let target;
+  Cell.prototype.describe = function () {
+    if (this.path === path) target = this;
+    return describe.call(this);
+  };
+  try {
+    system.dump();
+  } finally {
+    Cell.prototype.describe = describe;
+  }
+  if (!target) throw new Error(`There is no actor at ${path}.`);
+  target.enqueue(() => {
+    throw new Error('crashed by a test');
+  });
+}
