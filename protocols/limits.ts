@@ -46,6 +46,22 @@ export const MIN_IN_FLIGHT_BYTES = 32 * MiB;
 /** Publishes that travel as one event. More would lengthen the Router's turn. */
 export const MAX_BUNDLE_MESSAGES = 2048;
 
+/** How long an iterator's poll waits for a first message. Each return costs one more poll. */
+export const PATIENT_POLL_MS = 5000;
+
+// Groups
+
+/** Each is an actor, and stands in the opening of every segment of its queue. */
+export const MAX_GROUPS = 10_000;
+/** A rebalance and a check of the sync timeouts each visit every member of a group. */
+export const MAX_MEMBERS = 10_000;
+/** The default of `maxProcessingTime`. */
+export const MAX_PROCESSING_MS = 5 * 60_000;
+/** What one `consume` reads ahead of its handlers. Past it, only idle partitions are read. */
+export const PREFETCH_BYTES = 8 * MiB;
+/** The part of an error's text that a dead letter keeps. */
+export const MAX_ERROR_LENGTH = 2000;
+
 // Runtime
 
 /** Requests that one actor has taken and not answered, its mailbox included. */

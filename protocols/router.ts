@@ -6,6 +6,7 @@
 import { z } from 'zod';
 import type { Publication } from './drafts.js';
 import type { Done, Exchange, Notice } from './exchange.js';
+import { PATIENT_POLL_MS } from './limits.js';
 import type { BatchItem, Filter, Message, PublishResult, ReadOptions } from './messages.js';
 import { readOptionsShape } from './messages.js';
 import type { Appended, Selection } from './shard.js';
@@ -28,6 +29,8 @@ export interface Publish {
   /** The sender leaves their payloads alone until the reply. */
   readonly messages: readonly BatchItem[];
   readonly shardingKey?: string | undefined;
+  /** @internal The one group that is to see the messages. */
+  readonly audience?: string;
 }
 
 export interface Published {
@@ -45,6 +48,16 @@ export interface Poll extends ReadOptions {
   readonly filter?: Filter;
   /** @internal */
   readonly reader?: ReaderKey;
+  /** @internal See `emptyWaitMs`. */
+  readonly patient?: boolean;
+}
+
+/**
+ * How long a poll with no messages waits. A `patient` one comes from a loop that would only poll
+ * again, and that a short timeout would make spin.
+ */
+export function emptyWaitMs(pollBatchTimeoutMs: number, patient: boolean | undefined): number {
+  return patient ? Math.max(pollBatchTimeoutMs, PATIENT_POLL_MS) : pollBatchTimeoutMs;
 }
 
 export interface Polled {
@@ -84,11 +97,13 @@ export interface Gather {
   readonly minBatch: number | undefined;
   readonly maxBatch: number | undefined;
   readonly reader: ReaderKey | undefined;
+  readonly patient: boolean | undefined;
 }
 
 export interface Gathered {
   readonly type: 'gathered';
   readonly messages: Message[];
+  readonly sizeBytes: number;
   /** By shard: all that was selected below it is among the messages. */
   readonly positions: readonly number[];
   /** Where the next poll should start, so that no shard starves another. */

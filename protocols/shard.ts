@@ -94,11 +94,19 @@ export interface GroupState {
   /** Messages that retention dropped before they were committed, counted up to `missedUpToId`. */
   readonly missed: number;
   readonly missedUpToId: number;
+  /** How far each dead-letter queue has been redriven, by its shards. The first shard keeps it. */
+  readonly redriven: readonly RedriveMark[];
+}
+
+export interface RedriveMark {
+  readonly queue: string;
+  readonly shards: readonly ShardPosition[];
 }
 
 /** What a frame holds besides messages. */
 export type GroupNote =
   | { readonly type: 'group'; readonly group: GroupState }
+  | { readonly type: 'redriven'; readonly name: string; readonly marks: readonly RedriveMark[] }
   | { readonly type: 'groupDeleted'; readonly name: string }
   | {
       readonly type: 'commit';

@@ -2,7 +2,7 @@ import type { RunningQueue } from '../../config/topology.js';
 import { expected } from '../../protocols/errors.js';
 import { MAX_POLL_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
-import type { Gather } from '../../protocols/router.js';
+import { emptyWaitMs, type Gather } from '../../protocols/router.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 import type { Feed } from './feed.js';
@@ -16,7 +16,7 @@ export class OpenPoll {
   nextShard: number;
   readonly minBatch: number;
   readonly #maxBatch: number;
-  #sizeBytes = 0;
+  sizeBytes = 0;
   #cancelled = false;
   #wake: (() => void) | undefined;
 
@@ -43,7 +43,7 @@ export class OpenPoll {
   *run(): Task {
     const { clock } = this.scope;
     const timeoutMs = this.queue.settings.pollBatchTimeoutMs;
-    let deadlineMs = clock.elapsedMs() + timeoutMs;
+    let deadlineMs = clock.elapsedMs() + emptyWaitMs(timeoutMs, this.order.patient);
     for (let held = 0; ;) {
       const { version } = this.feed;
       const state = yield* this.#scanShards();
@@ -83,12 +83,12 @@ export class OpenPoll {
           identity: this.identities[shard]!,
           minCount: this.minBatch - held,
           maxCount: this.#maxBatch - held,
-          maxBytes: MAX_POLL_BYTES - this.#sizeBytes,
+          maxBytes: MAX_POLL_BYTES - this.sizeBytes,
           emptyHanded: held === 0,
           watcher: this.feed.watcher,
         });
         this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
-        this.#sizeBytes += scanned.sizeBytes;
+        this.sizeBytes += scanned.sizeBytes;
         this.positions[shard] = scanned.position;
         this.identities[shard] = scanned.identity;
         if (scanned.full) return 'full';

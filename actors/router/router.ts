@@ -1,5 +1,6 @@
 import { checkFilter, findQueue, type RunningQueue, type Topology } from '../../config/topology.js';
 import { check } from '../../protocols/check.js';
+import { type Cursor, CursorCodec } from '../../protocols/cursor.js';
 import type { Publication } from '../../protocols/drafts.js';
 import type { Details } from '../../protocols/dump.js';
 import { expected } from '../../protocols/errors.js';
@@ -12,7 +13,6 @@ import type { Appended, PublishOutcome, ShardProtocol } from '../../protocols/sh
 import type { ActorSpec, Behaviour, Letter, Observer } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { done, type Task } from '../runtime/task.js';
-import { type Cursor, CursorCodec } from './cursor.js';
 import { Feed } from './feed.js';
 import { OpenPoll, type PollOrder } from './open-poll.js';
 import { Placement } from './placement.js';
@@ -111,9 +111,9 @@ class Router implements Behaviour<RouterProtocol> {
     this.#routes.get(queue)?.feed.advance(latencyMs);
   }
 
-  *#publish({ queue, messages, shardingKey }: Publish): Task<Published> {
+  *#publish({ queue, messages, shardingKey, audience }: Publish): Task<Published> {
     const { gate } = this.options;
-    const publication = gate.admitBatch(queue, messages, shardingKey);
+    const publication = gate.admitBatch(queue, messages, shardingKey, audience);
     this.#admitted.add(publication);
     try {
       const [outcome] = (yield* this.#store(queue, [publication])).outcomes;
@@ -153,13 +153,13 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   *#poll(request: Poll): Task<Polled> {
-    const { queue, minBatch, maxBatch, reader, filter = filterOf(request) } = request;
+    const { queue, minBatch, maxBatch, reader, patient, filter = filterOf(request) } = request;
     checkFilter(this.#queue(queue).settings, filter);
     const { cursors } = this.#route(queue);
     const { firstShard, notBeforeMs, shards } = yield* this.#resolve(queue, request.from);
     const selections = shards.map(({ position }) => ({ filter, position, notBeforeMs }));
     const identities = shards.map(({ identity }) => identity);
-    const order = { selections, firstShard, minBatch, maxBatch, reader };
+    const order = { selections, firstShard, minBatch, maxBatch, reader, patient };
     const { messages, positions, nextShard } = yield* this.#runPoll(queue, order, identities);
     const cursor = cursors.encode({
       firstShard: nextShard,
@@ -171,12 +171,12 @@ class Router implements Behaviour<RouterProtocol> {
 
   *#gather(request: Gather): Task<Gathered> {
     const identities = request.selections.map(() => 0);
-    const { messages, positions, nextShard } = yield* this.#runPoll(
+    const { messages, sizeBytes, positions, nextShard } = yield* this.#runPoll(
       request.queue,
       request,
       identities,
     );
-    return { type: 'gathered', messages, positions, nextShard };
+    return { type: 'gathered', messages, sizeBytes, positions, nextShard };
   }
 
   *#runPoll(queue: string, order: PollOrder, identities: number[]): Task<OpenPoll> {

@@ -25,9 +25,11 @@ export class Seat {
   }
 
   wakeUp(): void {
-    const { parent } = this.cell;
+    const { parent, children } = this.cell;
     // A timer that fired as the actor stopped may still put it in line.
     if (this.#left) parent?.seat.wakeUp();
+    // nact copies an actor's map of children for each message, and any actor's turn will do.
+    else if (children.size > 0) children.values().next().value!.seat.wakeUp();
     else dispatch(this.ref, WAKE_UP);
   }
 

@@ -56,14 +56,16 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   /** One request. It may return no messages, after the queue's `poll_batch_timeout`. */
   poll(): Promise<Batch<Payload>> {
-    return this.#turns.take(() => this.#poll());
+    return this.#turns.take(() => this.#poll(false));
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Batch<Payload>, void> {
     while (!this.#ended) {
-      const batch = await this.poll().catch((error: unknown) => {
-        if (!this.#ended) throw error;
-      });
+      const batch = await this.#turns
+        .take(() => this.#poll(true))
+        .catch((error: unknown) => {
+          if (!this.#ended) throw error;
+        });
       if (batch?.messages.length && !this.#closed) yield batch;
     }
   }
@@ -90,7 +92,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     this.#from = (await this.#link.request(router, { type: 'findEnd', queue: this.#queue })).cursor;
   }
 
-  async #poll(): Promise<Batch<Payload>> {
+  async #poll(patient: boolean): Promise<Batch<Payload>> {
     if (this.#closed) throw closedError('The subscription');
     const { minBatch, maxBatch } = this.#options;
     const { messages, cursor } = await this.#link.request(this.#link.system.router, {
@@ -101,6 +103,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       minBatch,
       maxBatch,
       reader: this.#reader,
+      patient,
     });
     for (const message of this.#payloads ? messages : []) {
       const failure = this.#payloads!.parse(message);

@@ -3,9 +3,9 @@ import { Cell } from '../../actors/runtime/cell.js';
 /** Makes an actor's next event break an invariant. No public call can, short of a bug. */
 export function crashActor(system, path) {
   const { describe } = Cell.prototype;
-  let target;
+  const cells = new Map();
   Cell.prototype.describe = function () {
-    if (this.path === path) target = this;
+    cells.set(this.path, this);
     return describe.call(this);
   };
   try {
@@ -13,6 +13,7 @@ export function crashActor(system, path) {
   } finally {
     Cell.prototype.describe = describe;
   }
+  const target = cells.get(path);
   if (!target) throw new Error(`There is no actor at ${path}.`);
   target.enqueue(() => {
     throw new Error('crashed by a test');

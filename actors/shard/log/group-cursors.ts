@@ -25,6 +25,8 @@ export class GroupCursors {
       case 'groupDeleted':
         this.#groups.delete(note.name);
         return;
+      case 'redriven':
+        return this.#update(note.name, (group) => ({ ...group, redriven: note.marks }));
       case 'commit':
         return this.#update(note.name, (group) => {
           const committed = new Map(note.positions);

@@ -3,10 +3,10 @@
  * shard's identity and position, and a CRC-32 that is seeded by the queue's name.
  */
 import { crc32 } from '@node-rs/crc32';
-import { SpillwayError } from '../../protocols/errors.js';
-import { FORMAT_VERSION } from '../../protocols/format.js';
-import { type ShardPosition, START } from '../../protocols/shard.js';
-import { quote } from '../../protocols/text.js';
+import { SpillwayError } from './errors.js';
+import { FORMAT_VERSION } from './format.js';
+import { type ShardPosition, START } from './shard.js';
+import { quote } from './text.js';
 
 const HEADER_BYTES = 10;
 const POSITION_BYTES = 6;
