@@ -131,3 +131,26 @@ export const GREEN_PERCENT = 50;
 export const PRESSURE_REPEAT_MS = 100;
 /** A reservation that does not fit waits this long for others to give memory back. */
 export const RESERVE_TIMEOUT_MS = 5000;
+
+// Operators
+
+/** An item or a key is encoded in one turn, and lies whole in one block. */
+export const MAX_ITEM_BYTES = 256 * MiB;
+/** An operator gives the event loop back after this long. Each pause costs a turn of the loop. */
+export const OPERATOR_SLICE_MS = 2;
+/** A run's blocks are 1/1024 of the budget, within these sizes. Larger ones lower the fan-in. */
+export const MIN_RUN_BLOCK_BYTES = 8 * KiB;
+export const MAX_RUN_BLOCK_BYTES = 256 * KiB;
+/** Results that are decoded together. More would outlive V8's young generation. */
+export const MAX_RESULT_BATCH_ITEMS = 512;
+/** Items in one sorted run. One native call sorts them, which takes about 10 ms. */
+export const MAX_SORT_RUN_ITEMS = 131_072;
+/** Runs that a sort merges at once, and partitions that one pass writes. Each holds a block or two. */
+export const MAX_MERGE_FAN_IN = 256;
+export const MAX_PARTITION_FAN_OUT = 128;
+/** Entries in the hash table of a group-by or a join. It is rehashed in one turn. */
+export const MAX_TABLE_ENTRIES = 1_000_000;
+/** An accumulator of more values is set aside as a partial result: it is encoded in one turn. */
+export const MAX_ACCUMULATOR_VALUES = 25_000;
+/** The least time between two calls of `onProgress`. */
+export const PROGRESS_INTERVAL_MS = 100;
