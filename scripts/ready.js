@@ -18,7 +18,7 @@ function changedAt(...path) {
 for (const folder of [root, ...process.argv.slice(2).map((name) => join(root, name))]) {
   const installedAt = changedAt(folder, 'node_modules', '.package-lock.json');
   if (installedAt < changedAt(folder, 'package-lock.json')) {
-    run('npm', ['ci', '--include=dev', '--no-audit', '--no-fund'], folder);
+    run('npm', ['ci', '--include=dev', '--no-audit', '--no-fund', '--loglevel=error'], folder);
   }
 }
 run(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '--build'], root);
