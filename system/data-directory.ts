@@ -21,6 +21,8 @@ async function onDisk<Result>(action: string, work: Promise<Result>): Promise<Re
 export class DataDirectory {
   #catalog: Catalog | undefined;
   #index: Index | undefined;
+  /** There are journals and no catalog, so only the shards can tell whether the layout is theirs. */
+  #unconfirmed = false;
 
   private constructor(
     private readonly ports: Ports,
@@ -67,8 +69,15 @@ export class DataDirectory {
   }
 
   /** Records the settings' queues, or throws and changes nothing. */
-  adopt(settings: Settings): Promise<void> {
-    return onDisk('write the catalog', this.#save(nextCatalog(this.#catalog, settings)));
+  async adopt(settings: Settings): Promise<void> {
+    if (this.#unconfirmed) return;
+    await onDisk('write the catalog', this.#save(nextCatalog(this.#catalog, settings)));
+  }
+
+  /** The shards have recovered under these settings. */
+  confirm(settings: Settings): Promise<void> {
+    this.#unconfirmed = false;
+    return this.adopt(settings);
   }
 
   /** Its shards have stopped. */
@@ -91,7 +100,8 @@ export class DataDirectory {
     if (names.includes(CATALOG)) {
       const file = join(path, CATALOG);
       this.#catalog = parseCatalog((await disk.readFile(file)).toString(), file);
-    } else if (names.includes(QUEUES)) await this.#checkShardNames(settings);
+    } else this.#unconfirmed = names.includes(QUEUES);
+    if (this.#unconfirmed) await this.#checkShardNames(settings);
     nextCatalog(this.#catalog, settings);
     if (names.includes(DELETED)) await disk.remove(join(path, DELETED));
     this.#index = await this.ports.openIndex(join(path, 'index'));

@@ -56,6 +56,8 @@ export class QueueSet {
       ...[...before].map(async ([name, queue]) => queues.has(name) || this.#stop(queue)),
       ...[...queues].map(async ([name, queue]) => before.has(name) || this.#recover(queue)),
     ]);
+    await this.#directory?.confirm(settings);
+    await runtime.request(this.system.orchestrator, { type: 'followTopology' });
     if ([...settings.queues.values()].some(({ walMode }) => walMode !== 'none')) {
       // A disk that is full already refuses the first publish instead.
       await runtime.request(files, { type: 'setReserve', held: true }).catch(expected);
@@ -70,6 +72,7 @@ export class QueueSet {
     const running = queues.get(name);
     queues.delete(name);
     this.topology = { ...this.topology, queues };
+    await runtime.request(this.system.orchestrator, { type: 'followTopology' });
     // What a shard could not sync is about to be deleted.
     if (running) await this.#stop(running).catch(expected);
     await directory.deleteQueue(name);
@@ -108,7 +111,8 @@ export class QueueSet {
     const { name } = initial;
     const directory = this.#directory!;
     const refs: Ref<ShardProtocol>[] = [];
-    const queueShards = { refs, bytes: new Float64Array(layout.shards.length) };
+    const counters = (): Float64Array => new Float64Array(layout.shards.length);
+    const queueShards = { refs, bytes: counters(), oldestMs: counters() };
     // A queue that has been taken out keeps its last settings while it stops.
     let latest = initial;
     const current = (): QueueSettings =>

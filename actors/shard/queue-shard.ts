@@ -3,7 +3,7 @@ import type { GroupLag, Locate, Located, Measure, Measured } from '../../protoco
 import type { Scan, Scanned, ShardProtocol } from '../../protocols/shard.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
-import { done, type Task } from '../runtime/task.js';
+import { afterOthers, done, type Task } from '../runtime/task.js';
 import { Head } from './journal/head.js';
 import { Journal } from './journal/journal.js';
 import { Log } from './log/log.js';
@@ -76,7 +76,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
   receive(letter: Letter<ShardProtocol>): void {
     const { context } = this;
-    const { retention } = this.#upkeep;
+    const { sizeLimit } = this.#upkeep;
     switch (letter.type) {
       case 'append':
       case 'record':
@@ -92,10 +92,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
       case 'purge':
         return context.serve(letter, done(this.#purge()));
       case 'shed':
-        return context.serve(
-          letter,
-          done(retention.shed(letter.event.bytes, letter.event.committedOnly)),
-        );
+        return context.serve(letter, done(sizeLimit.shed(letter.event)));
       case 'pressure':
         return this.#upkeep.relieve(letter.event.bytes);
       case 'reconfigured':
@@ -145,7 +142,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
   *#scan(scan: Scan): Task<Scanned> {
     const { retention } = this.#upkeep;
-    if (retention.due) yield* this.context.tolerate(retention.enforce());
+    if (retention.due) yield* this.context.tolerate(retention.catchUp());
     const scanned = yield* scanLog(this.#source, scan, this.#writer.nextId);
     if (!scanned.more) this.legacy.watchers.add(scan.watcher);
     return scanned;
@@ -172,11 +169,9 @@ class QueueShard implements Behaviour<ShardProtocol> {
   }
 
   *#purge(): Task {
-    const { log } = this.#source;
-    // Publishes that were sent before the purge go with it.
-    yield* this.#writer.drain();
-    yield* this.#upkeep.retention.trimTo(log.endId);
-    yield* this.#writer.drain();
+    yield* this.#writer.between(this.#upkeep.retention.trimAll());
+    // The writer begins a new segment, so that the last one can go too.
+    yield* this.#writer.between(afterOthers());
     yield* this.#journal.sync();
     yield* this.#journal.head.write({}, true);
     yield* this.#upkeep.reclaim();

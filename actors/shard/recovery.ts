@@ -168,8 +168,9 @@ export class Recovery {
     const { tools, log, journal } = this;
     const { head } = journal;
     const { firstId, idLimit } = head.state;
+    const oldestId = log.segments.find(({ fromId }) => fromId !== UNKNOWN_ID)?.fromId ?? firstId;
     for (const segment of log.segments) {
-      if (segment.fromId === UNKNOWN_ID) segment.fromId = segment.endId = firstId;
+      if (segment.fromId === UNKNOWN_ID) segment.fromId = segment.endId = oldestId;
     }
     if (log.segments.length === 0) log.firstId = firstId;
     if (tools.volatile && log.active) log.active.retired = true;
@@ -181,7 +182,7 @@ export class Recovery {
       yield* head.write({ identity, idLimit: nextId, firstSegment: this.#firstSegment }, true);
     }
     yield* journal.sync();
-    yield* tools.scope.tolerate(this.upkeep.retention.trimTo(Math.min(firstId, log.endId)));
+    yield* tools.scope.tolerate(this.upkeep.retention.restore(Math.min(firstId, log.endId)));
     return nextId;
   }
 }

@@ -14,6 +14,8 @@ export interface QueueShards {
   readonly refs: readonly Ref<ShardProtocol>[];
   /** What each stores or is about to. Each shard writes its own counter and reads the others. */
   readonly bytes: Float64Array;
+  /** No message of a shard is older than this. `Infinity` if it has none that it can drop. */
+  readonly oldestMs: Float64Array;
 }
 
 export interface ShardOptions {

@@ -4,8 +4,8 @@ import { Signal, type Task } from '../../runtime/task.js';
 import { giveBack, type ShardTools } from '../shard-tools.js';
 import type { Block, Segment } from './segment.js';
 
-/** Above any block's offset. */
-const SEGMENT_SPAN = 2 ** 28;
+/** Above any block's offset, also where a full segment took the largest batch. */
+const SEGMENT_SPAN = 2 ** 30;
 
 interface Cached {
   readonly segment: Segment;

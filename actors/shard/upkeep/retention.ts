@@ -1,3 +1,4 @@
+import { firstIndex } from '../../../protocols/search.js';
 import { Chore } from '../../runtime/chore.js';
 import { Slots } from '../../runtime/slots.js';
 import type { Task } from '../../runtime/task.js';
@@ -17,6 +18,8 @@ export class Retention {
   readonly #chore: Chore;
   /** The wall time from which something may have to be dropped. */
   #dueMs = Infinity;
+  /** What was due by `max_age` is being dropped, and must not be read or deduplicated against. */
+  #expiring = false;
 
   constructor(
     private readonly source: Source,
@@ -26,7 +29,9 @@ export class Retention {
     this.#chore = new Chore(source.tools.scope, () => this.enforce());
   }
 
+  /** Whether reads and publishes have to wait for `catchUp`. */
   get due(): boolean {
+    if (this.#expiring) return true;
     return this.#dueMs < Infinity && this.source.tools.scope.clock.now() >= this.#dueMs;
   }
 
@@ -38,22 +43,51 @@ export class Retention {
     else if (this.#dueMs === Infinity && consumed) this.#plan(MIN_TIMER_MS);
   }
 
+  /** The settings are new, or the log is. */
+  reconsider(): void {
+    const { maxAgeMs, consumed } = this.source.tools.settings().retention;
+    if (maxAgeMs === Infinity && !consumed) return;
+    this.#dueMs = -Infinity;
+    this.#chore.request();
+  }
+
+  /** As `enforce`, unless another has done it meanwhile. */
+  catchUp(): Task {
+    return this.#turn.run(this.#catchUp());
+  }
+
   /** Drops what is past `max_age`, or consumed and past `min_age`. */
   enforce(): Task {
     return this.#turn.run(this.#enforce());
   }
 
-  /** Drops the oldest messages until `bytes` are gone, or as far as it may. */
-  shed(bytes: number, committedOnly: boolean): Task {
-    return this.#turn.run(this.#shed(bytes, committedOnly));
+  /** Drops the oldest messages until `bytes` are gone, or up to one that is not committed. */
+  shedCommitted(bytes: number): Task {
+    return this.#turn.run(this.#shedCommitted(bytes));
   }
 
-  trimTo(id: number): Task {
-    return this.#turn.run(this.#trimTo(id));
+  /** The same, up to one that is newer than `untilMs`. Returns the time of the oldest that stays. */
+  shedUntil(bytes: number, untilMs: number): Task<number> {
+    return this.#turn.run(this.#shedUntil(bytes, untilMs));
+  }
+
+  trimAll(): Task {
+    return this.#turn.run(this.#trimAll());
+  }
+
+  /** Repeats the trimming of an earlier incarnation, whose last messages may be compacted away. */
+  *restore(firstId: number): Task {
+    const { log } = this.source;
+    yield* this.#turn.run(this.#trimTo(firstId));
+    log.firstId = Math.max(log.firstId, firstId);
   }
 
   finish(): Task {
     return this.#chore.finish();
+  }
+
+  *#catchUp(): Task {
+    if (this.due) yield* this.#enforce();
   }
 
   *#enforce(): Task {
@@ -61,11 +95,14 @@ export class Retention {
     const { maxAgeMs, consumed, minAgeMs } = tools.settings().retention;
     const nowMs = tools.scope.clock.now();
     const { endId } = log;
+    this.#expiring = this.due;
     this.#dueMs = Infinity;
     try {
       if (maxAgeMs < Infinity) yield* this.#trimOlder(maxAgeMs, endId, nowMs);
+      this.#expiring = false;
       if (consumed) yield* this.#trimOlder(minAgeMs, yield* this.#committedUpTo(endId), nowMs);
     } catch (error) {
+      this.#expiring = false;
       this.#plan(100 * MIN_TIMER_MS);
       throw error;
     }
@@ -95,9 +132,21 @@ export class Retention {
     return committedId;
   }
 
-  *#shed(bytes: number, committedOnly: boolean): Task {
+  *#shedCommitted(bytes: number): Task {
+    yield* this.#shed(bytes, yield* this.#committedUpTo(this.source.log.endId));
+  }
+
+  *#shedUntil(bytes: number, untilMs: number): Task<number> {
+    const { source } = this;
+    const { endId } = source.log;
+    const newer = yield* findFirst(source, { ...everything(0), notBeforeMs: untilMs + 1 }, endId);
+    yield* this.#shed(bytes, newer?.id ?? endId);
+    const oldest = yield* findFirst(source, everything(0), source.log.endId);
+    return oldest?.timestamp ?? Infinity;
+  }
+
+  *#shed(bytes: number, endId: number): Task {
     const { log } = this.source;
-    const endId = committedOnly ? yield* this.#committedUpTo(log.endId) : log.endId;
     let wantedBytes = bytes;
     let position = log.firstId;
     for (const segment of log.segments) {
@@ -112,14 +161,17 @@ export class Retention {
     yield* this.#trimTo(walk.position);
   }
 
+  *#trimAll(): Task {
+    yield* this.#trimTo(this.source.log.endId);
+  }
+
   /** `firstId` ends just past a dropped message, so that a cursor which missed none stays valid. */
   *#trimTo(id: number): Task {
     const { log, tools } = this.source;
     if (id <= log.firstId) return;
     const before = log.firstId;
     yield* tools.scope.tolerate(this.#countMissed(id));
-    for (const segment of log.segments) {
-      if (segment.endId > id) break;
+    for (const segment of this.#wholeSegments(id)) {
       log.countOut(segment);
       log.firstId = Math.max(log.firstId, segment.endId);
     }
@@ -133,6 +185,21 @@ export class Retention {
     } finally {
       if (log.firstId > before) this.onTrimmed();
     }
+  }
+
+  /** The segments below `id` that can go unread: a dropped message is at their end or after it. */
+  #wholeSegments(id: number): Segment[] {
+    const { segments, endId } = this.source.log;
+    const below = segments.slice(
+      0,
+      firstIndex(segments, (segment) => segment.endId > id),
+    );
+    // Nothing has superseded the newest message.
+    if (id === endId) return below;
+    const last = below.findLastIndex((segment) => segment.messages > 0);
+    if (last < 0) return [];
+    const { generation, supersededWeight } = below[last]!;
+    return below.slice(0, generation === 0 && supersededWeight === 0 ? last + 1 : last);
   }
 
   *#countMissed(endId: number): Task {

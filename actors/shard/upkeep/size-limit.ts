@@ -1,5 +1,7 @@
-import { SpillwayError } from '../../../protocols/errors.js';
+import { expected, SpillwayError } from '../../../protocols/errors.js';
+import type { Shed } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
+import { Slots } from '../../runtime/slots.js';
 import type { Task } from '../../runtime/task.js';
 import type { Log } from '../log/log.js';
 import type { ShardTools } from '../shard-tools.js';
@@ -9,6 +11,7 @@ import type { Retention } from './retention.js';
 export class SizeLimit {
   /** Admitted and not yet in the log. */
   #pendingBytes = 0;
+  readonly #turn = new Slots(1);
 
   constructor(
     private readonly tools: ShardTools,
@@ -53,18 +56,53 @@ export class SizeLimit {
 
   /** Tells the queue's other shards how much this one holds. */
   publish(): void {
-    this.tools.queueShards.bytes[this.tools.shardIndex] = this.log.bytes + this.#pendingBytes;
+    const { shardIndex, queueShards } = this.tools;
+    queueShards.bytes[shardIndex] = this.log.bytes + this.#pendingBytes;
+    if (queueShards.oldestMs[shardIndex] === Infinity) queueShards.oldestMs[shardIndex] = 0;
   }
 
-  /** Committed messages go first, and then the oldest of the shards that hold most. */
+  /** Committed messages go first, and then the oldest, whichever shard has them. */
   *dropOldest(): Task {
-    const { bytes } = this.tools.queueShards;
+    const { scope, queueShards } = this.tools;
     yield* this.#shedCommitted(0);
-    for (let tries = 0; tries < bytes.length && this.#excessBytes(0) > 0; tries++) {
-      const largest = bytes.indexOf(Math.max(...bytes));
-      const aboveShare = bytes[largest]! - this.#maxBytes / bytes.length;
-      yield* this.#shed(largest, Math.min(this.#excessBytes(0), aboveShare), false);
+    while (this.overflows) {
+      const { shard } = this.#oldest();
+      if (shard < 0) return;
+      try {
+        yield* this.#order(shard, this.#excessBytes(0), false);
+      } catch (error) {
+        const { code, message } = expected(error);
+        scope.logger.warn({ code }, message);
+        queueShards.oldestMs[shard] = Infinity;
+      }
     }
+  }
+
+  /** Does this shard's part, for whichever shard found the queue full. */
+  shed({ bytes, committedOnly }: Omit<Shed, 'type'>): Task {
+    return committedOnly ? this.retention.shedCommitted(bytes) : this.#turn.run(this.#shedOldest());
+  }
+
+  /** Several shards may ask for the same excess, so it is measured again in this one's turn. */
+  *#shedOldest(): Task {
+    if (!this.overflows) return;
+    const { shardIndex, queueShards } = this.tools;
+    const untilMs = this.#oldest(shardIndex).timeMs;
+    const oldestMs = yield* this.retention.shedUntil(this.#excessBytes(0), untilMs);
+    queueShards.oldestMs[shardIndex] = oldestMs;
+  }
+
+  /** The shard that may have the oldest message. This one has the newest, so it loses a tie. */
+  #oldest(except = -1): { shard: number; timeMs: number } {
+    const { bytes, oldestMs } = this.tools.queueShards;
+    let oldest = { shard: -1, timeMs: Infinity };
+    for (let step = 1; step <= bytes.length; step++) {
+      const shard = (this.tools.shardIndex + step) % bytes.length;
+      const timeMs = oldestMs[shard]!;
+      if (shard !== except && bytes[shard]! > 0 && timeMs < oldest.timeMs)
+        oldest = { shard, timeMs };
+    }
+    return oldest;
   }
 
   get #maxBytes(): number {
@@ -81,20 +119,19 @@ export class SizeLimit {
   }
 
   *#shedCommitted(growthBytes: number): Task {
-    const { queueShards, shardIndex } = this.tools;
+    const { scope, queueShards, shardIndex } = this.tools;
     if (this.log.groups.count === 0) return;
     for (let step = 0; step < queueShards.refs.length; step++) {
       const excessBytes = this.#excessBytes(growthBytes);
       if (excessBytes <= 0) return;
-      yield* this.#shed((shardIndex + step) % queueShards.refs.length, excessBytes, true);
+      const shard = (shardIndex + step) % queueShards.refs.length;
+      yield* scope.tolerate(this.#order(shard, excessBytes, true));
     }
   }
 
-  *#shed(shard: number, bytes: number, committedOnly: boolean): Task {
+  #order(shard: number, bytes: number, committedOnly: boolean): Task<unknown> {
     const { scope, queueShards, shardIndex } = this.tools;
-    if (shard === shardIndex) return yield* this.retention.shed(bytes, committedOnly);
-    yield* scope.tolerate(
-      scope.ask(queueShards.refs[shard]!, { type: 'shed', bytes, committedOnly }),
-    );
+    const order: Shed = { type: 'shed', bytes, committedOnly };
+    return shard === shardIndex ? this.shed(order) : scope.ask(queueShards.refs[shard]!, order);
   }
 }

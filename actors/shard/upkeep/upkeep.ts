@@ -47,7 +47,7 @@ export class Upkeep {
   begin(): void {
     const { tools, log } = this.source;
     this.sizeLimit.publish();
-    tools.scope.attempt(this.retention.enforce());
+    this.retention.reconsider();
     if (this.sizeLimit.overflows) tools.scope.attempt(this.sizeLimit.dropOldest());
     if (tools.settings().storage === 'disk')
       log.cache.relieve(log.cache.ramBytes - DISK_CACHE_BYTES);
@@ -66,7 +66,7 @@ export class Upkeep {
   *clearForPublishes(): Task {
     const { tools, log } = this.source;
     const { scope, files } = tools;
-    if (this.retention.due) yield* scope.tolerate(this.retention.enforce());
+    if (this.retention.due) yield* scope.tolerate(this.retention.catchUp());
     if (tools.volatile) yield* log.cache.makeRoom();
     else if (tools.space.full) yield* scope.ask(files, { type: 'setReserve', held: true });
     if (log.keys.fullness >= MAX_KEY_FULLNESS) yield* this.checkpoints.settle();

@@ -15,20 +15,23 @@ import { GroupCommit } from './group-commit.js';
 type AppendLetter = Extract<Letter<ShardProtocol>, { type: 'append' }>;
 type RecordLetter = Extract<Letter<ShardProtocol>, { type: 'record' }>;
 
+/** A place among the appends at which the writer stands still. */
+class Pause {
+  readonly reached = new Signal();
+  readonly ended = new Signal();
+}
+
 /** The shard's single writer. What arrives during one append goes into the next, together. */
 export class Writer {
   /** Above every id that has been given out. */
   nextId = 1;
-  readonly #appends = new Denque<AppendLetter>();
+  readonly #appends = new Denque<AppendLetter | Pause>();
   readonly #spreader: BucketSpreader;
   readonly #chore: Chore;
   #records: RecordLetter[] = [];
   /** The letters whose frames may have reached the journal. */
   #underWay: readonly (AppendLetter | RecordLetter)[] = [];
   #segmentWanted = false;
-  /** Appends taken from the queue, ever. */
-  #taken = 0;
-  readonly #wrote = new Signal();
 
   constructor(
     private readonly source: Source,
@@ -52,12 +55,17 @@ export class Writer {
     this.#chore.request();
   }
 
-  /** Waits until all that has been added so far is answered. */
-  *drain(): Task {
-    const target = this.#taken + this.#appends.length;
+  /** Runs a task after all that has been added so far is answered, and before what comes later. */
+  *between(task: Task): Task {
+    const pause = new Pause();
+    this.#appends.push(pause);
     this.#chore.request();
-    do yield* this.#wrote.wait();
-    while (this.#taken < target || this.#segmentWanted);
+    yield* pause.reached.wait();
+    try {
+      yield* task;
+    } finally {
+      pause.ended.fire();
+    }
   }
 
   finish(): Task {
@@ -120,8 +128,15 @@ export class Writer {
     this.#underWay = [];
     if (entries.length > 0) this.onStored();
     this.upkeep.afterAppend(notes.length > 0 || retiring);
-    this.#wrote.fire();
-    if (this.#appends.length > 0) this.#chore.request();
+    const next = this.#appends.peekFront();
+    if (next) this.#chore.request();
+    if (next instanceof Pause && !this.#segmentWanted) yield* this.#standStill(next);
+  }
+
+  *#standStill(pause: Pause): Task {
+    this.#appends.shift();
+    pause.reached.fire();
+    yield* pause.ended.wait();
   }
 
   *#append(addition: Addition): Task<SpillwayError | undefined> {
@@ -143,10 +158,10 @@ export class Writer {
     let messages = 0;
     let bytes = 0;
     while (messages < GROUP_COMMIT_MESSAGES && bytes < GROUP_COMMIT_BYTES) {
-      const letter = this.#appends.shift();
-      if (!letter) break;
+      const letter = this.#appends.peekFront();
+      if (!letter || letter instanceof Pause) break;
+      this.#appends.shift();
       letters.push(letter);
-      this.#taken += 1;
       for (const { drafts, sizeBytes } of letter.event.publications) {
         messages += drafts.length;
         bytes += sizeBytes;
