@@ -48,7 +48,6 @@ export class OpenPoll {
       const { version } = this.feed;
       const state = yield* this.#scanShards();
       if (state === 'full' || this.#cancelled || this.messages.length >= this.minBatch) return;
-      if (state === 'more') continue;
       if (this.messages.length > held) {
         const oldest = this.messages.reduce(
           (min, { timestamp }) => Math.min(min, timestamp),
@@ -61,7 +60,7 @@ export class OpenPoll {
       }
       const leftMs = deadlineMs - clock.elapsedMs();
       if (leftMs <= 0) return;
-      if (version === this.feed.version) yield* this.#sleep(leftMs);
+      if (state === 'atEnd' && version === this.feed.version) yield* this.#sleep(leftMs);
       if (this.#cancelled) return;
     }
   }
