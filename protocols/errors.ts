@@ -51,8 +51,13 @@ export function expected(error: unknown): SpillwayError {
   throw error;
 }
 
+/** The host's code can throw anything, even a value that has no string form. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  try {
+    return String(error instanceof Error ? error.message : error);
+  } catch {
+    return 'a value that cannot be printed';
+  }
 }
 
 /** The operating system's code for a failure, such as `ENOENT`. */
