@@ -30,6 +30,8 @@ export interface Behaviour<Protocol extends Exchange> {
   hurry?(): void;
   /** Runs once every request is answered, and before the children stop. */
   stop?(): Task;
+  /** It has crashed. The restart waits for all that it asked of others, so cut long waits short. */
+  interrupt?(): void;
   /** Lets go of whatever outlives the incarnation. Called after a stop or a crash. */
   dispose?(): void;
   /** For the dump. Called outside the actor's turn, so it only reads. */
@@ -52,6 +54,8 @@ export interface ActorSpec<Protocol extends Exchange> {
    * then fail those that are not safe to repeat.
    */
   readonly redeliver?: boolean;
+  /** Frees what outlives restarts. Called once the actor and its children have stopped, crashed or not. */
+  readonly release?: () => Promise<void>;
   /** How this actor treats its children's crashes. */
   readonly supervision?: Supervision;
   readonly observer?: Observer;

@@ -10,16 +10,18 @@ import { Chain } from './chain.js';
 import { Context } from './context.js';
 import { type Addressee, Envelope, type OnReply } from './envelope.js';
 import type { Liveness } from './liveness.js';
-import type { Runnable, Scheduler } from './scheduler.js';
+import type { Runnable, Scheduler, WakeUp } from './scheduler.js';
 import { Seat } from './seat.js';
 import { CrashHistory, DEFAULT_SUPERVISION } from './supervision.js';
 import { Signal, type Task } from './task.js';
+import type { Tracer } from './tracer.js';
 
 export interface Environment {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly liveness: Liveness;
   readonly scheduler: Scheduler;
+  readonly tracer: Tracer;
   /** The host has stopped one of our nact actors. */
   orphaned(): void;
 }
@@ -63,7 +65,9 @@ export class Cell implements Addressee, Runnable {
   }
 
   post(event: Event, onReply: OnReply | undefined, replyTo?: NactRef): void {
-    const envelope = new Envelope(this, event, this.environment.scheduler.nowMs, onReply, replyTo);
+    const { scheduler, tracer } = this.environment;
+    const envelope = new Envelope(this, event, scheduler.nowMs, onReply, replyTo);
+    if (tracer.active) tracer.sent(envelope, this.path);
     if (onReply) this.#unanswered += 1;
     if (this.#onStopped) envelope.fail(closedError());
     else if (onReply && this.#unanswered > MAX_OPEN_REQUESTS) envelope.fail(this.#overloaded());
@@ -75,8 +79,8 @@ export class Cell implements Addressee, Runnable {
     this.environment.scheduler.schedule(this);
   }
 
-  wakeUp(): void {
-    this.seat.wakeUp();
+  wakeUp(call: WakeUp): void {
+    this.seat.wakeUp(call);
   }
 
   step(): boolean {
@@ -93,8 +97,10 @@ export class Cell implements Addressee, Runnable {
   answered(envelope: Envelope, reply: Event): void {
     this.#open.delete(envelope);
     if (--this.#unanswered === 0) this.#allAnswered.fire();
-    const { observer } = this.spec;
-    observer?.(envelope.event, reply, this.environment.scheduler.nowMs - envelope.sentAtMs);
+    const { scheduler, tracer } = this.environment;
+    const elapsedMs = scheduler.nowMs - envelope.sentAtMs;
+    this.spec.observer?.(envelope.event, reply, elapsedMs);
+    if (tracer.active) tracer.answered(envelope, this.path, reply, elapsedMs);
   }
 
   /** Ends the incarnation after a broken invariant, and leaves the rest to the supervisor. */
@@ -114,15 +120,19 @@ export class Cell implements Addressee, Runnable {
 
   describe(): DumpNode {
     const waiting = this.#context?.oldestWait();
+    const oldest =
+      this.#held[0] ?? this.#mailbox.toArray().find((item) => item instanceof Envelope);
     return {
       path: this.path,
       name: this.spec.name,
       kind: this.spec.kind,
       status: this.#status,
       mailbox: this.#mailbox.length + this.#held.length,
+      mailboxAgeMs: oldest ? Math.round(this.environment.scheduler.nowMs - oldest.sentAtMs) : 0,
       open: this.#open.toArray().length,
       handled: this.#handled,
       restarts: this.#restarts,
+      recentCrashes: this.#crashes.countAt(this.environment.scheduler.nowMs),
       ...(this.#lastError && { lastError: this.#lastError.message }),
       ...(waiting && { waiting }),
       details: this.#behaviour?.describe?.() ?? {},
@@ -167,13 +177,24 @@ export class Cell implements Addressee, Runnable {
     this.#lastError = error;
     this.#behaviour = undefined;
     if (status === 'failed') this.#refuseHeld(error);
+    this.#cleanUp(() => behaviour?.interrupt?.());
     context.end(() => {
       this.#context = undefined;
-      behaviour?.dispose?.();
+      this.#cleanUp(() => behaviour?.dispose?.());
       this.#settleOpen(error);
       if (this.#onStopped) this.enqueue(() => this.#finishStop(error));
       else if (error.retryable) (this.parent ?? this).enqueue(() => this.#supervise());
     });
+  }
+
+  /** An incarnation that has ended cannot crash again, and may be outside any turn. */
+  #cleanUp(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      const message = `${this.path} could not clean up: ${printable(messageOf(error))}`;
+      this.environment.logger.error({ actor: this.path }, message);
+    }
   }
 
   /** Runs in the supervisor's turn, by the supervisor's policy. */
@@ -210,7 +231,7 @@ export class Cell implements Addressee, Runnable {
       failure = expected(error);
     }
     context.end(() => {
-      behaviour.dispose?.();
+      this.#cleanUp(() => behaviour.dispose?.());
       this.#finishStop(failure);
     });
   }

@@ -69,10 +69,10 @@ export class Context<Protocol extends Exchange = never> {
     return reply;
   }
 
-  /** Resumes with the result of a port's operation. `action` completes "Could not …". */
-  *perform<Value>(action: string, operation: Promise<Value>): Task<Value> {
+  /** Resumes with the result of a port's operation, or of the runtime's on an `actor`. `action` completes "Could not …". */
+  *perform<Value>(action: string, operation: Promise<Value>, actor?: string): Task<Value> {
     const outcome = (yield (wake) => {
-      const outstanding = this.#begin(action, undefined);
+      const outstanding = this.#begin(action, actor);
       const settle = (result: Outcome<Value>): void => {
         this.#finish(outstanding);
         wake(result);
@@ -175,6 +175,7 @@ export class Context<Protocol extends Exchange = never> {
     const { action, actor, sinceMs } = oldest;
     return {
       what: actor ? `${actor} to answer ${action}` : `the disk to ${action}`,
+      ...(actor && { actor }),
       forMs: Math.round(this.clock.elapsedMs() - sinceMs),
     };
   }

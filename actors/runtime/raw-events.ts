@@ -1,38 +1,56 @@
 import { z } from 'zod';
 import { check, invalidRequest } from '../../protocols/check.js';
-import { expected } from '../../protocols/errors.js';
-import type { Event, NactRef } from '../../protocols/exchange.js';
+import { messageOf, SpillwayError } from '../../protocols/errors.js';
+import type { Event, Failed, NactRef } from '../../protocols/exchange.js';
 import type { Cell } from './cell.js';
 import { dispatch, nactRefSchema } from './nact.js';
 
 const requestIdSchema = z.union([z.string(), z.number()]).optional();
 
+interface ReturnAddress {
+  readonly to: NactRef;
+  readonly requestId: unknown;
+}
+
 function isNactRef(value: unknown): value is NactRef {
   return nactRefSchema.safeParse(value).success;
+}
+
+/** Without a `replyTo`, nact's own sender can still be told what is wrong. */
+function returnAddress(message: unknown, sender: unknown): ReturnAddress | undefined {
+  try {
+    const { replyTo, requestId } = Object(message) as Record<string, unknown>;
+    const to = isNactRef(replyTo) ? replyTo : sender;
+    return isNactRef(to) ? { to, requestId } : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Takes a message that one of the host's actors dispatched, and sees that it gets its reply. */
 export function receiveRaw(cell: Cell, message: unknown, sender: unknown): void {
   const { logger, liveness } = cell.environment;
-  const { replyTo, requestId, ...request } = Object(message) as Record<string, unknown>;
-  const addressed = isNactRef(replyTo);
-  const recipient = addressed ? replyTo : sender;
-  if (!addressed && !isNactRef(sender)) {
+  const address = returnAddress(message, sender);
+  if (!address) {
     logger.warn({ actor: cell.path }, 'An event was dropped: it has no nact reference in replyTo.');
     return;
   }
   const answer = (reply: Event): void => {
-    dispatch(recipient as NactRef, { ...reply, requestId });
+    dispatch(address.to, { ...reply, requestId: address.requestId });
     liveness.release();
   };
   liveness.hold();
   try {
-    if (!addressed) throw invalidRequest('event', 'replyTo: expected a nact reference');
+    const { replyTo, requestId, ...request } = Object(message) as Record<string, unknown>;
+    if (replyTo !== address.to) throw invalidRequest('event', 'replyTo: expected a nact reference');
     if (!cell.spec.admit) throw invalidRequest('event', `${cell.spec.kind} takes no raw events`);
     check(requestIdSchema, requestId, 'requestId');
-    cell.post(cell.spec.admit(request), answer, replyTo);
-  } catch (error) {
-    const failed = { type: 'failed', error: expected(error) };
+    cell.post(cell.spec.admit(request), answer, address.to);
+  } catch (cause) {
+    // A getter that throws is the sender's fault, and must not cost the actor its state.
+    const error =
+      cause instanceof SpillwayError ? cause : invalidRequest('event', messageOf(cause));
+    const failed: Failed = { type: 'failed', error };
     answer(failed);
   }
 }

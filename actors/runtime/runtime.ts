@@ -10,6 +10,7 @@ import { Liveness } from './liveness.js';
 import { startSystem, stop } from './nact.js';
 import { cellOf, refOf } from './references.js';
 import { Scheduler } from './scheduler.js';
+import { Tracer } from './tracer.js';
 
 /** Probes that may go unanswered before the host counts as gone. One can be late by chance. */
 const MISSED_PROBES = 3;
@@ -27,24 +28,29 @@ export interface RuntimeOptions {
 export class Runtime {
   readonly root: Ref<never>;
   readonly liveness: Liveness;
+  readonly tracer: Tracer;
   readonly #environment: Environment;
   readonly #stops = new WeakMap<Cell, Promise<void>>();
-  #ownSystem: NactRef | undefined;
+  /** The tops of the nact trees that we have started or left behind, to be stopped at the end. */
+  readonly #trees: NactRef[] = [];
   #cancelProbe: Cancel | undefined;
 
   constructor(private readonly options: RuntimeOptions) {
     const { clock, logger, parent } = options;
+    const scheduler = new Scheduler(clock);
     this.liveness = new Liveness(clock);
+    this.tracer = new Tracer(clock, scheduler);
     this.#environment = {
       clock,
       logger,
       liveness: this.liveness,
-      scheduler: new Scheduler(clock),
+      scheduler,
+      tracer: this.tracer,
       orphaned: () => this.#rehome(),
     };
     const spec = supervisor('Spillway', 'spillway') as unknown as ActorSpec<Exchange>;
     try {
-      const seat = parent ?? (this.#ownSystem = startSystem());
+      const seat = parent ?? this.#startSystem();
       this.root = refOf(new Cell(this.#environment, undefined, spec, seat));
     } catch {
       throw invalidRequest('parent', 'it has stopped, or comes from another copy of nact');
@@ -58,7 +64,15 @@ export class Runtime {
   ): Ref<Protocol> {
     const parentCell = cellOf(parent);
     const anySpec = spec as unknown as ActorSpec<Exchange>;
-    return refOf(new Cell(this.#environment, parentCell, anySpec, parentCell.seat.ref));
+    const create = (): Cell =>
+      new Cell(this.#environment, parentCell, anySpec, parentCell.seat.ref);
+    try {
+      return refOf(create());
+    } catch {
+      // nact refuses once the host has stopped an ancestor, which the probe may not have seen yet.
+      this.#rehome();
+      return refOf(create());
+    }
   }
 
   nactRef<Protocol extends Exchange>(ref: Ref<Protocol>): NactRef {
@@ -115,15 +129,23 @@ export class Runtime {
     );
     const children = [...cell.children].map((child) => this.stop(refOf(child)));
     await Promise.allSettled(children);
-    cell.seat.leave();
+    const released = cell.spec.release?.();
+    if (released) await Promise.allSettled([released]);
     cell.parent?.children.delete(cell);
+    cell.seat.leave();
     if (!cell.parent) {
       this.#cancelProbe?.();
-      if (this.#ownSystem) stop(this.#ownSystem);
+      for (const tree of this.#trees) stop(tree);
     }
     this.liveness.release();
     if (failure) throw failure;
-    await Promise.all(children);
+    await Promise.all([...children, released]);
+  }
+
+  #startSystem(): NactRef {
+    const system = startSystem();
+    this.#trees.push(system);
+    return system;
   }
 
   /** nact tells nobody when an ancestor stops: dispatches to its descendants just vanish. */
@@ -139,11 +161,10 @@ export class Runtime {
   /** Moves the whole tree to a system of our own, where it can still finish its work. */
   #rehome(): void {
     this.#cancelProbe?.();
-    const previous = this.#ownSystem;
-    this.#ownSystem = startSystem();
-    cellOf(this.root).seat.move(this.#ownSystem);
+    const { seat } = cellOf(this.root);
+    this.#trees.push(seat.ref);
+    seat.move(this.#startSystem());
     this.#environment.scheduler.rewake();
-    if (previous) stop(previous);
     this.options.onOrphaned();
   }
 }

@@ -5,14 +5,18 @@ import type { Clock } from '../../protocols/ports.js';
 /** Events that one actor handles before the next has its go, and the clock is read. */
 const SLICE_EVENTS = 8;
 
+/** The message that asks nact for a turn. */
+export class WakeUp {}
+
 /** An actor as the scheduler sees it. */
 export interface Runnable {
+  readonly path: string;
   /** Whether it is in line or running. Only the scheduler sets it. */
   scheduled: boolean;
   /** Handles the first event of its mailbox. False if that left it empty. */
   step(): boolean;
   /** Has nact give it a turn. */
-  wakeUp(): void;
+  wakeUp(call: WakeUp): void;
 }
 
 /**
@@ -21,8 +25,12 @@ export interface Runnable {
  * one wake-up, and that turn serves every actor with mail until its time is up.
  */
 export class Scheduler {
+  /** The actor whose event is being handled. */
+  current: Runnable | undefined;
   readonly #line = new Denque<Runnable>();
-  #state: 'idle' | 'woken' | 'running' = 'idle';
+  #running = false;
+  /** The one that nact is carrying. More would pile up in front of the host's raw events. */
+  #wakeUp: WakeUp | undefined;
   #turnOver = false;
   #nowMs = 0;
 
@@ -30,7 +38,7 @@ export class Scheduler {
 
   /** Monotonic time. Within a turn it is as of the last slice: the clock costs as much as an event. */
   get nowMs(): number {
-    return this.#state === 'running' ? this.#nowMs : this.clock.elapsedMs();
+    return this.#running ? this.#nowMs : this.clock.elapsedMs();
   }
 
   /** The actor has mail. */
@@ -38,7 +46,7 @@ export class Scheduler {
     if (actor.scheduled) return;
     actor.scheduled = true;
     this.#line.push(actor);
-    if (this.#state === 'idle') this.#wake();
+    this.#wake();
   }
 
   /** Gives the event loop back after the current event. */
@@ -48,18 +56,25 @@ export class Scheduler {
 
   /** A nact actor has stopped or moved, and the wake-up may have gone with it. */
   rewake(): void {
-    if (this.#state === 'woken') this.#wake();
+    this.#wakeUp = undefined;
+    this.#wake();
+  }
+
+  woken(call: WakeUp): void {
+    if (call === this.#wakeUp) this.#wakeUp = undefined;
+    this.takeTurn();
   }
 
   /** Takes an event in, without a wake-up of its own, and runs a turn. Neither may throw. */
   takeTurn(receive?: () => void): void {
-    this.#state = 'running';
+    this.#running = true;
     this.#turnOver = false;
     this.#nowMs = this.clock.elapsedMs();
     const deadlineMs = this.#nowMs + MAX_TURN_MS;
     receive?.();
     for (let events = 0, actor; (actor = this.#line.shift());) {
       let more = true;
+      this.current = actor;
       for (let slice = 0; more && slice < SLICE_EVENTS && !this.#turnOver; slice++, events++) {
         more = actor.step();
       }
@@ -69,12 +84,13 @@ export class Scheduler {
       this.#nowMs = this.clock.elapsedMs();
       if (this.#turnOver || this.#nowMs > deadlineMs || events >= MAX_TURN_EVENTS) break;
     }
+    this.#running = false;
+    this.current = undefined;
     this.#wake();
   }
 
   #wake(): void {
-    const next = this.#line.peekFront();
-    this.#state = next ? 'woken' : 'idle';
-    next?.wakeUp();
+    if (this.#running || this.#wakeUp) return;
+    this.#line.peekFront()?.wakeUp((this.#wakeUp = new WakeUp()));
   }
 }

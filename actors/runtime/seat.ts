@@ -3,12 +3,18 @@ import { encodeName } from '../../protocols/names.js';
 import type { Cell } from './cell.js';
 import { dispatch, spawn, stop } from './nact.js';
 import { receiveRaw } from './raw-events.js';
-
-const WAKE_UP = Symbol('wake up');
+import { WakeUp } from './scheduler.js';
 
 /** Calls back once nact has delivered all that was dispatched before it. */
 class Marker {
   constructor(readonly reached: () => void) {}
+}
+
+let roots = 0;
+
+/** A nact reference is only a path, so one into a stopped tree would reach a new tree of its name. */
+function rootName(name: string): string {
+  return ++roots === 1 ? name : `${name}-${roots}`;
 }
 
 /** A cell's place in nact's tree: the actor in whose turns it runs, and that the host can reach. */
@@ -24,13 +30,13 @@ export class Seat {
     this.ref = this.#spawn(parent);
   }
 
-  wakeUp(): void {
+  wakeUp(call: WakeUp): void {
     const { parent, children } = this.cell;
     // A timer that fired as the actor stopped may still put it in line.
-    if (this.#left) parent?.seat.wakeUp();
+    if (this.#left) parent?.seat.wakeUp(call);
     // nact copies an actor's map of children for each message, and any actor's turn will do.
-    else if (children.size > 0) children.values().next().value!.seat.wakeUp();
-    else dispatch(this.ref, WAKE_UP);
+    else if (children.size > 0) children.values().next().value!.seat.wakeUp(call);
+    else dispatch(this.ref, call);
   }
 
   /** Calls `reached` after the raw events that are on their way. It never comes if we are cut off. */
@@ -54,7 +60,8 @@ export class Seat {
   }
 
   #spawn(parent: NactRef): NactRef {
-    const ref = spawn(parent, encodeName(this.cell.spec.name), {
+    const name = encodeName(this.cell.spec.name);
+    const ref = spawn(parent, this.cell.parent ? name : rootName(name), {
       receive: (message, sender) => this.#receive(message, sender),
       stopped: () => {
         if (!this.#left && this.ref === ref) this.cell.environment.orphaned();
@@ -65,17 +72,9 @@ export class Seat {
 
   #receive(message: unknown, sender: unknown): void {
     const { scheduler } = this.cell.environment;
-    if (message === WAKE_UP) scheduler.takeTurn();
+    if (message instanceof WakeUp) scheduler.woken(message);
     else if (!(message instanceof Marker))
-      scheduler.takeTurn(() => this.#receiveRaw(message, sender));
+      scheduler.takeTurn(() => receiveRaw(this.cell, message, sender));
     else if (this.#markers.delete(message)) message.reached();
-  }
-
-  #receiveRaw(message: unknown, sender: unknown): void {
-    try {
-      receiveRaw(this.cell, message, sender);
-    } catch (error) {
-      this.cell.crash(error);
-    }
   }
 }

@@ -23,10 +23,16 @@ export interface Verdict {
 /** One child's recent crashes. */
 export class CrashHistory {
   #timesMs: number[] = [];
+  #windowMs = 0;
+
+  countAt(nowMs: number): number {
+    return this.#timesMs.filter((timeMs) => nowMs - timeMs < this.#windowMs).length;
+  }
 
   judge(supervision: Supervision, nowMs: number): Verdict {
     const { firstBackoffMs, maxBackoffMs, maxRestarts, windowMs } = supervision;
     this.#timesMs = [...this.#timesMs.filter((timeMs) => nowMs - timeMs < windowMs), nowMs];
+    this.#windowMs = windowMs;
     const crashes = this.#timesMs.length;
     if (crashes > maxRestarts) return { delayMs: windowMs, exhausted: true };
     const delayMs = Math.min(maxBackoffMs, firstBackoffMs * 2 ** (crashes - 1));

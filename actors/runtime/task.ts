@@ -37,3 +37,9 @@ export function* done(task: Task<unknown>): Task<Done> {
 export function* afterOthers(): Task {
   yield (wake) => wake();
 }
+
+/** A task for work that never waits, so that `serve` answers with its result or its failure. */
+// eslint-disable-next-line require-yield
+export function* atOnce<Result>(work: () => Result): Task<Result> {
+  return work();
+}
