@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { crc32 } from '@node-rs/crc32';
 import type { Details } from '../../protocols/dump.js';
-import { expected, systemCodeOf } from '../../protocols/errors.js';
+import { expected, portError, systemCodeOf } from '../../protocols/errors.js';
 import type { Ref } from '../../protocols/exchange.js';
 import type {
   DirectoryOpened,
@@ -32,6 +32,14 @@ export interface FileManagerOptions {
 interface Scratch {
   claim: Claim | undefined;
   partsCreated: number;
+}
+
+async function releaseScratch(scratch: Scratch): Promise<void> {
+  const { claim } = scratch;
+  scratch.claim = undefined;
+  await claim?.release().catch((error: unknown) => {
+    throw portError(`remove ${claim.path}`, error);
+  });
 }
 
 class FileManager implements Behaviour<FilesProtocol> {
@@ -78,10 +86,6 @@ class FileManager implements Behaviour<FilesProtocol> {
           done(this.#reserveTurn.run(this.#setReserve(letter.event.held))),
         );
     }
-  }
-
-  stop(): Task {
-    return this.#releaseScratch();
   }
 
   describe(): Details {
@@ -155,8 +159,12 @@ class FileManager implements Behaviour<FilesProtocol> {
       }
     }
     const action = `make a directory under spilling.root (${options.spillRoot || 'the default'})`;
-    scratch.claim = yield* this.context.perform(action, this.#disk.claimScratch(options.spillRoot));
-    return yield* this.#create(join(scratch.claim.path, name), NO_BYTES);
+    // It is noted at once, since this incarnation may have crashed by the time of the answer.
+    const claiming = this.#disk
+      .claimScratch(options.spillRoot)
+      .then((one) => (scratch.claim = one));
+    const claim = yield* this.context.perform(action, claiming);
+    return yield* this.#create(join(claim.path, name), NO_BYTES);
   }
 
   *#clearParts(): Task {
@@ -168,9 +176,7 @@ class FileManager implements Behaviour<FilesProtocol> {
   }
 
   *#releaseScratch(): Task {
-    const { claim } = this.scratch;
-    this.scratch.claim = undefined;
-    if (claim) yield* this.context.perform(`remove ${claim.path}`, claim.release());
+    yield* this.context.perform('remove the spill directory', releaseScratch(this.scratch));
   }
 
   *#setReserve(held: boolean): Task {
@@ -194,5 +200,6 @@ export function fileManager(options: FileManagerOptions): ActorSpec<FilesProtoco
     kind: 'FileManager',
     name: 'files',
     create: (context) => new FileManager(context, options, scratch),
+    release: () => releaseScratch(scratch),
   };
 }

@@ -114,6 +114,7 @@ class IoWorker implements Behaviour<IoProtocol> {
       const operation = direction.inPool(descriptor, request, doneBytes);
       const movedBytes = yield* context.perform(`${request.type} ${request.path}`, operation);
       if (movedBytes === 0 && request.type === 'read') break;
+      if (movedBytes === 0) throw portError(`write ${request.path}`, 'the disk took no bytes');
       doneBytes += movedBytes;
       direction.totalBytes += movedBytes;
     }

@@ -53,7 +53,14 @@ export class Client {
   }
 
   get usage(): Usage {
-    return { clientBytes: this.shelf.diskBytes, totalBytes: this.tools.totals.diskBytes };
+    const { diskBytes, reservedBytes } = this.tools.totals;
+    return { clientBytes: this.shelf.diskBytes, totalBytes: diskBytes + reservedBytes };
+  }
+
+  /** What `usage` would be if deleted blobs took no space. */
+  get liveUsage(): Usage {
+    const { liveBytes, reservedBytes } = this.tools.totals;
+    return { clientBytes: this.shelf.liveBytes, totalBytes: liveBytes + reservedBytes };
   }
 
   get nextRequest(): Request | undefined {

@@ -11,11 +11,14 @@ import { partSize } from './quota.js';
 
 /** Blobs that one step of compaction holds in RAM. */
 const MOVE_BYTES = 4 * MAX_EXTENT_BYTES;
+const MOVE_BLOBS = 512;
 
 /** The sums over all clients. */
 export class Totals {
   diskBytes = 0;
   liveBytes = 0;
+  /** For blobs that wait for a new part. */
+  reservedBytes = 0;
   parts = 0;
 }
 
@@ -50,8 +53,12 @@ export class Shelf {
 
   *placeInNewPart(sizeBytes: number): Task<Placement> {
     const { scope, files, totals } = this.tools;
-    const { file } = yield* scope.ask(files, { type: 'createPart' });
-    this.#tail = new Part(file);
+    totals.reservedBytes += sizeBytes;
+    try {
+      this.#tail = new Part((yield* scope.ask(files, { type: 'createPart' })).file);
+    } finally {
+      totals.reservedBytes -= sizeBytes;
+    }
     this.parts.add(this.#tail);
     totals.parts += 1;
     return this.place(sizeBytes)!;
@@ -100,7 +107,8 @@ export class Shelf {
       let sizeBytes = 0;
       for (const placement of part.blobs) {
         sources.push({ placement, bytes: undefined });
-        if ((sizeBytes += placement.sizeBytes) >= MOVE_BYTES) break;
+        sizeBytes += placement.sizeBytes;
+        if (sizeBytes >= MOVE_BYTES || sources.length >= MOVE_BLOBS) break;
       }
       yield* this.#move(sources);
     }

@@ -8,10 +8,14 @@ import { MIN_PART_BYTES, POOL_SLOTS, SPARSE_PART_MS } from '../../protocols/limi
 import type { Allocator } from '../../protocols/memory.js';
 import {
   type ClientKey,
+  type ClientType,
+  clientTypeOf,
+  type ClientTypeUsage,
   rawSpillRequestSchema,
   type SpillingProtocol,
 } from '../../protocols/spilling.js';
 import type { ActorSpec, Behaviour, Letter, Observer } from '../runtime/actor.js';
+import { Chore } from '../runtime/chore.js';
 import type { Context } from '../runtime/context.js';
 import { Slots } from '../runtime/slots.js';
 import { afterOthers, type Task } from '../runtime/task.js';
@@ -31,7 +35,9 @@ export interface SpillingOptions {
 class SpillingService implements Behaviour<SpillingProtocol> {
   readonly #clients = new Map<ClientKey, Client>();
   readonly #tools: ClientTools;
-  #sweepDue = false;
+  /** Its copies count against the quota, so one runs at a time, and a write that needs room waits. */
+  readonly #compaction = new Slots(1);
+  readonly #sweeping: Chore;
 
   constructor(
     private readonly context: Context<SpillingProtocol>,
@@ -41,6 +47,7 @@ class SpillingService implements Behaviour<SpillingProtocol> {
     const account = allocator.open('spilling');
     const queued = { raw: 0, patient: 0 };
     this.#tools = { scope: context, files, mover, totals: new Totals(), settings, account, queued };
+    this.#sweeping = new Chore(context, () => this.#sweep());
   }
 
   start(): Task {
@@ -70,6 +77,15 @@ class SpillingService implements Behaviour<SpillingProtocol> {
     const { totals, settings, queued } = this.#tools;
     const { maxTotalBytes } = settings();
     const clients = [...this.#clients.values()];
+    const byType = new Map<ClientType, ClientTypeUsage>();
+    for (const { key, blobCount, shelf } of clients) {
+      const type = clientTypeOf(key);
+      const usage = byType.get(type) ?? { type, clients: 0, blobs: 0, diskBytes: 0 };
+      usage.clients += 1;
+      usage.blobs += blobCount;
+      usage.diskBytes += shelf.diskBytes;
+      byType.set(type, usage);
+    }
     return {
       clients: clients.length,
       blobs: clients.reduce((sum, client) => sum + client.blobCount, 0),
@@ -77,6 +93,7 @@ class SpillingService implements Behaviour<SpillingProtocol> {
       diskBytes: totals.diskBytes,
       ...(maxTotalBytes < Infinity && { quotaBytes: maxTotalBytes }),
       queued: queued.raw + queued.patient,
+      byType: [...byType.values()],
     };
   }
 
@@ -87,24 +104,26 @@ class SpillingService implements Behaviour<SpillingProtocol> {
   }
 
   *#work(client: Client): Task {
+    const { settings, totals } = this.#tools;
     for (let letter; (letter = client.nextRequest);) {
-      if (letter.type === 'write') yield* this.#makeRoom(client, letter.event.blob.length);
+      const sizeBytes = letter.type === 'write' ? letter.event.blob.length : undefined;
+      if (sizeBytes !== undefined && exceededKey(settings(), client.usage, sizeBytes)) {
+        yield* this.#compaction.run(this.#makeRoom(client, sizeBytes));
+      }
       yield* client.turn.run(client.round());
+      if (totals.diskBytes > totals.liveBytes) this.#sweeping.requestAfter(SPARSE_PART_MS);
       // A round that only refuses never waits, and many of them would hold the event loop.
       if (client.nextRequest) yield* afterOthers();
     }
     client.working = false;
     if (client.blobCount === 0) this.#clients.delete(client.key);
-    this.#planSweep();
   }
 
   /** The quota counts whole parts. Where deleted blobs are all that is in the way, this frees them. */
   *#makeRoom(client: Client, sizeBytes: number): Task {
-    const { settings, totals } = this.#tools;
+    const { settings } = this.#tools;
     const exceeded = (): string | undefined => exceededKey(settings(), client.usage, sizeBytes);
-    if (!exceeded()) return;
-    const live = { clientBytes: client.shelf.liveBytes, totalBytes: totals.liveBytes };
-    if (exceededKey(settings(), live, sizeBytes)) return;
+    if (!exceeded() || exceededKey(settings(), client.liveUsage, sizeBytes)) return;
     // Copying a large part to gain a sliver, at every write, would all but stop the client.
     const worthwhile = (part: Part): boolean =>
       part.deadBytes > 0 && part.liveBytes <= Math.max(MIN_PART_BYTES, 8 * part.deadBytes);
@@ -114,22 +133,14 @@ class SpillingService implements Behaviour<SpillingProtocol> {
     }
   }
 
-  #planSweep(): void {
-    const { totals } = this.#tools;
-    if (this.#sweepDue || totals.diskBytes === totals.liveBytes) return;
-    this.#sweepDue = true;
-    this.context.after(SPARSE_PART_MS, () => this.context.run(this.#sweep()));
-  }
-
   /** Compacts sparse parts, but for those that are still being emptied. */
   *#sweep(): Task {
-    let postponed = false;
-    for (const [owner, part] of this.#partsWhere((one) => one.deadBytes >= one.liveBytes)) {
-      if (this.context.clock.elapsedMs() - part.shrunkAtMs < SPARSE_PART_MS / 2) postponed = true;
-      else if (part.deadBytes > 0) yield* this.#compact(owner, part);
+    const sparse = (part: Part): boolean => part.deadBytes > 0 && part.deadBytes >= part.liveBytes;
+    for (const [owner, part] of this.#partsWhere(sparse)) {
+      const quiet = this.context.clock.elapsedMs() - part.shrunkAtMs >= SPARSE_PART_MS / 2;
+      if (quiet) yield* this.#compaction.run(this.#compact(owner, part));
+      else this.#sweeping.requestAfter(SPARSE_PART_MS);
     }
-    this.#sweepDue = false;
-    if (postponed) this.#planSweep();
   }
 
   #partsWhere(wanted: (part: Part) => boolean): [Client, Part][] {
