@@ -1,6 +1,9 @@
 import type { MemorySettings } from '../../config/settings.js';
+import type { DumpMemory } from '../../protocols/dump.js';
 import type { Account, Allocator } from '../../protocols/memory.js';
 import { SpareBuffers } from './spare-buffers.js';
+
+const LISTED_HOLDERS = 10;
 
 export class LedgerAccount implements Account {
   bytes = 0;
@@ -53,6 +56,16 @@ export class Ledger implements Allocator {
 
   recycle(buffer: Buffer): void {
     this.#spares.recycle(buffer);
+  }
+
+  describe(): DumpMemory {
+    const holders = [...this.accounts]
+      .filter((account) => account.bytes > 0)
+      .sort((left, right) => right.bytes - left.bytes)
+      .slice(0, LISTED_HOLDERS)
+      .map(({ holder, bytes }) => ({ holder, bytes }));
+    const { usedBytes, limitBytes, yellow } = this;
+    return { usedBytes, limitBytes, zone: yellow ? 'yellow' : 'green', holders };
   }
 
   /** Calls `onCrossed` once, when usage next reaches either line. */

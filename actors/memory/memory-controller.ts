@@ -22,7 +22,6 @@ import type { Ledger } from './ledger.js';
 
 /** The least that a holder is asked for, and the growth that makes us ask again, per limit. */
 const USEFUL_SHARE = 1 / 32;
-const LISTED_HOLDERS = 10;
 
 interface RawHolder {
   readonly account: Account;
@@ -39,6 +38,7 @@ interface Reservation {
 class MemoryController implements Behaviour<MemoryProtocol> {
   #waiting: Reservation[] = [];
   #cancelRepeat: Cancel | undefined;
+  #reviewDue = false;
 
   constructor(
     private readonly context: Context<MemoryProtocol>,
@@ -66,14 +66,8 @@ class MemoryController implements Behaviour<MemoryProtocol> {
   }
 
   describe(): Details {
-    const { usedBytes, limitBytes, yellow, accounts } = this.ledger;
-    const holders = [...accounts]
-      .filter((account) => account.bytes > 0)
-      .sort((left, right) => right.bytes - left.bytes)
-      .slice(0, LISTED_HOLDERS)
-      .map(({ holder, bytes }) => ({ holder, bytes }));
-    const zone = yellow ? 'yellow' : 'green';
-    return { usedBytes, limitBytes, zone, reservationsWaiting: this.#waiting.length, holders };
+    const { usedBytes, limitBytes, zone } = this.ledger.describe();
+    return { usedBytes, limitBytes, zone, reservationsWaiting: this.#waiting.length };
   }
 
   #rawAccount({ event: { holder }, replyTo }: LetterOf<Reserve, Reserved>): Account {
@@ -91,8 +85,11 @@ class MemoryController implements Behaviour<MemoryProtocol> {
 
   #reserve(letter: LetterOf<Event, Reserved>, account: Account, bytes: number): void {
     const reservation = { letter, account, bytes, sinceMs: this.context.clock.elapsedMs() };
-    if (this.#settle(reservation)) return;
-    if (this.#waiting.push(reservation) === 1) this.#review();
+    if (this.#settle(reservation)) return this.#forgetIfIdle(account);
+    this.#waiting.push(reservation);
+    if (this.#reviewDue) return;
+    this.#reviewDue = true;
+    this.context.later(() => this.#review());
   }
 
   #release(letter: LetterOf<Release, Released>): void {
@@ -109,8 +106,10 @@ class MemoryController implements Behaviour<MemoryProtocol> {
     letter.reply({ type: 'released', holder, heldBytes: heldBytes - bytes });
   }
 
+  /** A raw holder has no `close`, so it exists only while it holds or wants something. */
   #forgetIfIdle(account: Account): void {
-    if (account.bytes > 0 || this.#waiting.some((waiting) => waiting.account === account)) return;
+    if (account.bytes > 0 || this.rawHolders.get(account.holder)?.account !== account) return;
+    if (this.#waiting.some((waiting) => waiting.account === account)) return;
     account.close();
     this.rawHolders.delete(account.holder);
   }
@@ -139,7 +138,11 @@ class MemoryController implements Behaviour<MemoryProtocol> {
 
   #review(): void {
     const { ledger, context } = this;
-    this.#waiting = this.#waiting.filter((reservation) => !this.#settle(reservation));
+    const earlier = this.#waiting;
+    this.#reviewDue = false;
+    this.#waiting = earlier.filter((reservation) => !this.#settle(reservation));
+    const stillWaiting = new Set(this.#waiting.map(({ account }) => account));
+    for (const { account } of earlier) if (!stillWaiting.has(account)) this.#forgetIfIdle(account);
     const { limitBytes, spillingPercent } = ledger.settings();
     const yellowBytes = (limitBytes * spillingPercent) / 100;
     // A low spilling_percent still needs a gap between the two lines.
