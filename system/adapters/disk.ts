@@ -16,6 +16,15 @@ async function syncDirectory(path: string): Promise<void> {
   await directory.sync();
 }
 
+/** Each new directory is an entry in its parent, which has to be synced to survive power loss. */
+async function makeDirectory(path: string): Promise<void> {
+  const outermost = await mkdir(path, { recursive: true, mode: 0o700 });
+  if (!outermost) return;
+  for (let created = path; created.length >= outermost.length; created = dirname(created)) {
+    await syncDirectory(dirname(created));
+  }
+}
+
 async function list(directory: string): Promise<DirectoryEntry[]> {
   const entries: DirectoryEntry[] = [];
   for (const name of await readdir(directory)) {
@@ -41,10 +50,7 @@ export const systemDisk: Disk = {
   readFile: (path) => readFile(path),
   rename,
   remove: (path) => rm(path, { recursive: true, force: true }),
-  makeDirectory: async (path) => {
-    const created = await mkdir(path, { recursive: true, mode: 0o700 });
-    if (created) await syncDirectory(dirname(created));
-  },
+  makeDirectory,
   list,
   syncDirectory,
 
