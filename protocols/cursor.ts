@@ -5,6 +5,7 @@
 import { crc32 } from '@node-rs/crc32';
 import { SpillwayError } from './errors.js';
 import { FORMAT_VERSION } from './format.js';
+import type { From } from './messages.js';
 import { type ShardPosition, START } from './shard.js';
 import { quote } from './text.js';
 
@@ -17,6 +18,13 @@ export interface Cursor {
   readonly firstShard: number;
   readonly notBeforeMs: number;
   readonly shards: readonly ShardPosition[];
+}
+
+export const START_AGAIN = "Read again from 'start', 'end' or a Date.";
+
+export function foreignCursor(queue: string): SpillwayError {
+  const problem = `The cursor is not from the queue ${quote(queue)} in this data directory.`;
+  return new SpillwayError('CURSOR_INVALID', `${problem} ${START_AGAIN}`);
 }
 
 /** Reads and writes the cursors of one queue. */
@@ -32,7 +40,14 @@ export class CursorCodec {
     this.#sizeBytes = HEADER_BYTES + shardCount * SHARD_BYTES + CHECKSUM_BYTES;
   }
 
-  start(notBeforeMs: number): Cursor {
+  /** Unset for the end, which only the shards know. */
+  parse(from: From): Cursor | undefined {
+    if (from instanceof Date) return this.#start(from.getTime());
+    if (from === 'start') return this.#start(0);
+    return from === 'end' ? undefined : this.#decode(from);
+  }
+
+  #start(notBeforeMs: number): Cursor {
     const shards = new Array<ShardPosition>(this.shardCount).fill({ identity: 0, position: START });
     return { firstShard: 0, notBeforeMs, shards };
   }
@@ -49,7 +64,7 @@ export class CursorCodec {
     return bytes.toString('base64url');
   }
 
-  decode(text: string): Cursor {
+  #decode(text: string): Cursor {
     const end = this.#sizeBytes - CHECKSUM_BYTES;
     const bytes = Buffer.from(text.slice(0, 2 * this.#sizeBytes), 'base64url');
     const whole =

@@ -8,7 +8,7 @@ import { SpillwayError } from './errors.js';
 import { MAX_KEY_BYTES, MAX_METADATA_BYTES } from './limits.js';
 import type { BatchItem } from './messages.js';
 import { formatBytes } from './text.js';
-import { checkValue, encodeValue } from './values.js';
+import { encodeChecked } from './values.js';
 
 export const PayloadKind = { bytes: 0, text: 1, value: 2 } as const;
 export type PayloadKind = (typeof PayloadKind)[keyof typeof PayloadKind];
@@ -82,8 +82,11 @@ export function toDraft(
     keyBytes(routingKey, 'routingKey') +
     keyBytes(deduplicationKey, 'deduplicationKey') +
     (metadata === undefined ? 0 : Buffer.byteLength(metadata));
-  const kind = kindOf(given, maxBytes);
-  const content = kind === PayloadKind.value ? encodeValue(given) : (given as Uint8Array | string);
+  const kind = kindOf(given);
+  const content =
+    kind === PayloadKind.value
+      ? encodeChecked(given, 'payload', maxBytes)
+      : (given as Uint8Array | string);
   // What is surely too large is measured, not copied.
   const payloadBytes = content.length > maxBytes ? Buffer.byteLength(content) : arena.copy(content);
   const sizeBytes = payloadBytes + fieldBytes;
@@ -104,10 +107,9 @@ export function toDraft(
   };
 }
 
-function kindOf(payload: unknown, maxBytes: number): PayloadKind {
+function kindOf(payload: unknown): PayloadKind {
   if (payload instanceof Uint8Array) return PayloadKind.bytes;
   if (payload === undefined) throw invalidRequest('message', 'payload: is missing');
   if (typeof payload === 'string' && payload.isWellFormed()) return PayloadKind.text;
-  checkValue(payload, 'payload', maxBytes);
   return PayloadKind.value;
 }

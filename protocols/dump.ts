@@ -7,6 +7,8 @@ export type Details = Readonly<Record<string, string | number | boolean | readon
 
 export interface DumpWait {
   readonly what: string;
+  /** The path of the actor that has to answer. Unset for the disk. */
+  readonly actor?: string;
   readonly forMs: number;
 }
 
@@ -17,10 +19,14 @@ export interface DumpNode {
   readonly status: ActorStatus;
   /** Events that the actor has not looked at yet. */
   readonly mailbox: number;
+  /** How long the oldest letter among them has waited. */
+  readonly mailboxAgeMs: number;
   /** Requests that it has taken and not yet answered. */
   readonly open: number;
   readonly handled: number;
   readonly restarts: number;
+  /** Within the window of its restart budget. */
+  readonly recentCrashes: number;
   readonly lastError?: string;
   /** The oldest answer that it waits for. */
   readonly waiting?: DumpWait;
@@ -28,8 +34,33 @@ export interface DumpNode {
   readonly children: readonly DumpNode[];
 }
 
+export interface DumpMemory {
+  readonly usedBytes: number;
+  readonly limitBytes: number;
+  readonly zone: 'green' | 'yellow';
+  /** The largest ten. */
+  readonly holders: readonly { readonly holder: string; readonly bytes: number }[];
+}
+
+/** One event from one actor to another. `from` or `to` is `host` for the embedding program. */
+export interface TraceEvent {
+  /** In ms since 1970. */
+  readonly time: number;
+  readonly from: string;
+  readonly to: string;
+  readonly type: string;
+  /** For a reply: the type of its request, and how long that took. */
+  readonly replyTo?: string;
+  readonly elapsedMs?: number;
+  /** For a `failed` reply. */
+  readonly code?: string;
+  /** Events that were left out before this one, because the reader fell behind. */
+  readonly dropped?: number;
+}
+
 export interface Dump {
   /** What is wrong, in plain sentences. Empty when all is well. */
   readonly diagnosis: string[];
+  readonly memory: DumpMemory;
   readonly root: DumpNode;
 }

@@ -106,3 +106,7 @@ export function filterOf({ routingKey, shardingKey }: ReadOptions): Filter {
     ...(shardingKey !== undefined && { shardingKeys: list(shardingKey) }),
   };
 }
+
+export function isFiltered({ routingKeys, shardingKeys }: Filter): boolean {
+  return routingKeys !== undefined || shardingKeys !== undefined;
+}

@@ -67,6 +67,14 @@ export interface Polled {
   readonly cursor: string;
 }
 
+/** In the dump: a poll that has messages and waits for more. */
+export interface ShortPoll {
+  readonly queue: string;
+  readonly messages: number;
+  readonly minBatch: number;
+  readonly forMs: number;
+}
+
 export type RawRouterProtocol = Exchange<Publish, Published> | Exchange<Poll, Polled>;
 
 /** The publishes that the handles of one queue were given in one tick. */

@@ -17,6 +17,29 @@ export type BlobId = string | number;
  */
 export type ClientKey = string | symbol;
 
+/** What metrics tell apart. A name would make a label for every task. */
+export type ClientType = 'raw' | 'store' | 'queue' | 'channel' | 'sort' | 'groupBy' | 'join';
+
+const clientTypes = new WeakMap<symbol, ClientType>();
+
+export function newClientKey(type: ClientType, name: string): symbol {
+  const key = Symbol(name);
+  clientTypes.set(key, type);
+  return key;
+}
+
+export function clientTypeOf(key: ClientKey): ClientType {
+  return typeof key === 'string' ? 'raw' : (clientTypes.get(key) ?? 'store');
+}
+
+/** In the dump: what the clients of one type hold. */
+export interface ClientTypeUsage {
+  readonly type: ClientType;
+  clients: number;
+  blobs: number;
+  diskBytes: number;
+}
+
 const blobIdSchema = z.union([z.string().max(MAX_BLOB_ID_LENGTH), z.number()], {
   error: `expected a finite number or a string of at most ${MAX_BLOB_ID_LENGTH} characters`,
 });

@@ -19,3 +19,10 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(UNITS.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${UNITS[power]}`;
 }
+
+export function formatDuration(durationMs: number): string {
+  if (durationMs < 1000) return `${Math.round(durationMs)} ms`;
+  return durationMs < 120_000
+    ? `${Math.round(durationMs / 1000)} s`
+    : `${Math.round(durationMs / 60_000)} min`;
+}

@@ -2,6 +2,7 @@ import { fileManager } from '../actors/files/file-manager.js';
 import { ioWorker } from '../actors/files/io-worker.js';
 import { Ledger } from '../actors/memory/ledger.js';
 import { memoryController } from '../actors/memory/memory-controller.js';
+import { orchestrator } from '../actors/orchestrator/orchestrator.js';
 import { PublishGate } from '../actors/router/publish-gate.js';
 import { router } from '../actors/router/router.js';
 import { Runtime } from '../actors/runtime/runtime.js';
@@ -11,13 +12,15 @@ import type { Topology } from '../config/topology.js';
 import { closedError } from '../protocols/errors.js';
 import type { NactRef, Ref } from '../protocols/exchange.js';
 import type { DiskSpace, FilesProtocol } from '../protocols/files.js';
+import type { OrchestratorProtocol } from '../protocols/groups.js';
 import type { IoProtocol } from '../protocols/io.js';
 import type { MemoryProtocol } from '../protocols/memory.js';
-import type { Logger, Ports } from '../protocols/ports.js';
+import type { Clock, Logger, Ports } from '../protocols/ports.js';
 import type { RouterProtocol } from '../protocols/router.js';
 import type { SpillingProtocol } from '../protocols/spilling.js';
 import { Turns } from './api/turns.js';
 import { Meters } from './inspect/meters.js';
+import { Refusals } from './inspect/refusals.js';
 import { QueueSet } from './queue-set.js';
 import { checkReloadable } from './reload-rules.js';
 
@@ -33,12 +36,19 @@ export class ActorSystem {
   readonly ledger: Ledger;
   readonly gate: PublishGate;
   readonly meters: Meters;
+  readonly refusals: Refusals;
   readonly logger: Logger;
+  readonly clock: Clock;
   readonly router: Ref<RouterProtocol>;
+  readonly orchestrator: Ref<OrchestratorProtocol>;
   readonly memory: Ref<MemoryProtocol>;
   readonly spilling: Ref<SpillingProtocol>;
   readonly files: Ref<FilesProtocol>;
   readonly space: DiskSpace = { full: false };
+  /** The workers' ways to close. Their handlers finish first, and can still use the whole API. */
+  readonly drains = new Set<() => Promise<void>>();
+  /** No more requests are taken from the handles. */
+  closed = false;
   /** Run in order when closing begins, while the actors still take requests. */
   readonly beforeClose = new Set<() => void | Promise<void>>();
   readonly afterClose = new Set<() => void>();
@@ -54,8 +64,10 @@ export class ActorSystem {
     const { root } = runtime;
     const topology = (): Topology => this.topology;
     this.logger = logger;
+    this.clock = clock;
+    this.refusals = new Refusals(clock);
     this.#queues = new QueueSet(this, ports, settings);
-    this.meters = new Meters(() => topology().settings.features);
+    this.meters = new Meters(() => topology().settings.features, this.refusals);
     this.ledger = new Ledger(() => topology().settings.memory);
     this.gate = new PublishGate(topology, this.ledger);
 
@@ -65,6 +77,18 @@ export class ActorSystem {
     this.router = runtime.spawn(
       root,
       router({ topology, gate: this.gate, observer: this.meters.router }),
+    );
+    this.orchestrator = runtime.spawn(
+      root,
+      orchestrator({
+        topology,
+        router: this.router,
+        random: () => ports.random(),
+        storedCount: (queue) => this.meters.queues.get(queue)?.stored ?? 0,
+        observer: this.meters.orchestrator,
+        spawn: (spec) => runtime.spawn(this.orchestrator, spec),
+        stop: (child) => runtime.stop(child),
+      }),
     );
     this.memory = runtime.spawn(root, memoryController(this.ledger));
     this.files = runtime.spawn(root, fileManager(filesOptions));
@@ -86,7 +110,7 @@ export class ActorSystem {
     return this.#queues.topology;
   }
 
-  get closed(): boolean {
+  get closing(): boolean {
     return this.#closing !== undefined;
   }
 
@@ -108,20 +132,27 @@ export class ActorSystem {
   }
 
   close(): Promise<void> {
-    return (this.#closing ??= this.#change(() => this.#stop()));
+    if (this.#closing) return this.#closing;
+    const drained = [...this.drains].map((drain) => drain());
+    this.closed = drained.length === 0;
+    return (this.#closing = this.#change(() => this.#stop(drained)));
   }
 
   #change(change: () => Promise<void>): Promise<void> {
-    if (this.closed) return Promise.reject(closedError());
+    if (this.closing) return Promise.reject(closedError());
     this.runtime.liveness.hold();
     return this.#changes.take(change).finally(() => this.runtime.liveness.release());
   }
 
   /** Each actor stops before those that it depends on. All stop, whatever fails. */
-  async #stop(): Promise<void> {
+  async #stop(drained: readonly Promise<void>[]): Promise<void> {
     const { runtime } = this;
+    if (drained.length > 0) await Promise.allSettled(drained);
+    this.closed = true;
     const steps = [
       () => Promise.all([...this.beforeClose].map(async (hook) => hook())),
+      () => Promise.all(drained),
+      () => runtime.stop(this.orchestrator),
       () => runtime.stop(this.router),
       () => this.#queues.stopShards(),
       () => runtime.stop(this.memory),
@@ -137,7 +168,7 @@ export class ActorSystem {
   }
 
   #closeOrphaned(): void {
-    if (this.closed) return;
+    if (this.closing) return;
     this.logger.warn({}, "The host has stopped Spillway's actors or their parent, so it closes.");
     this.close().catch((error: unknown) => this.logger.error({ err: error }, 'Closing failed.'));
   }

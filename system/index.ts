@@ -8,19 +8,35 @@ export { type ErrorCode, SpillwayError } from '../protocols/errors.js';
 export type { QueueOptions, Refs, Spillway } from './api/spillway.js';
 export type { BatchOptions, Queue } from './api/queue.js';
 export type { Batch, SubscribeOptions, Subscription } from './api/subscription.js';
+export type { GroupBatch, GroupMember } from './api/groups/member.js';
+export type { JoinOptions } from './api/groups/options.js';
+export type { Worker } from './api/groups/worker.js';
+export type { ConsumeOptions, Handler, HandlerContext } from './api/groups/consume-options.js';
+export type { Group } from './api/groups/group.js';
+export type { Offset, RevokeReason } from '../protocols/groups.js';
 export type { Spill } from './api/spill.js';
 export type { BlobStore } from './api/blob-store.js';
 export type { Memory } from './api/memory.js';
 export type { OnPressure, Reservation } from './api/reservation.js';
-export type { BatchItem, From, Message, NewMessage, PublishResult } from '../protocols/messages.js';
+export type {
+  BatchItem,
+  From,
+  GroupMessage,
+  Message,
+  NewMessage,
+  PublishResult,
+} from '../protocols/messages.js';
 export type { GroupStats, QueueStats } from '../protocols/router.js';
 export type { BlobId } from '../protocols/spilling.js';
-export type { ActorStatus, Dump, DumpNode } from '../protocols/dump.js';
+export type { ActorStatus, Dump, DumpNode, TraceEvent } from '../protocols/dump.js';
+export type { Trace, TraceOptions } from './inspect/trace.js';
 export type { Logger } from '../protocols/ports.js';
 export type { Failed, NactRef, RequestId } from '../protocols/exchange.js';
 export type {
   MemoryReply,
   MemoryRequest,
+  OrchestratorReply,
+  OrchestratorRequest,
   RouterReply,
   RouterRequest,
   SpillingReply,

@@ -127,7 +127,7 @@ export class QueueSet {
         indexPath: directory.indexPath(name, shardName),
         allocator: ledger,
         random: () => this.ports.random(),
-        observer: meters.shard(name),
+        observer: meters.shard(name, shardName),
       });
       refs.push(runtime.spawn(this.#supervisors[shardIndex]!, spec));
     });

@@ -17,6 +17,8 @@ export class OpenPoll {
   readonly minBatch: number;
   readonly #maxBatch: number;
   sizeBytes = 0;
+  /** When it first had messages, but too few. */
+  shortSinceMs: number | undefined;
   #cancelled = false;
   #wake: (() => void) | undefined;
 
@@ -57,6 +59,7 @@ export class OpenPoll {
         const dueMs = clock.elapsedMs() + Math.min(timeoutMs, oldest + timeoutMs - clock.now());
         deadlineMs = held === 0 ? dueMs : Math.min(deadlineMs, dueMs);
         held = this.messages.length;
+        this.shortSinceMs ??= clock.elapsedMs();
       }
       const leftMs = deadlineMs - clock.elapsedMs();
       if (leftMs <= 0) return;

@@ -8,7 +8,7 @@ import type { Ref, ReplyTo } from '../../protocols/exchange.js';
 import { filterOf, type From } from '../../protocols/messages.js';
 import type { EndFound, Gather, Gathered, Poll, Polled, Publish } from '../../protocols/router.js';
 import type { Published, ReaderKey, RouterProtocol, StatsFound } from '../../protocols/router.js';
-import { rawRouterRequestSchema } from '../../protocols/router.js';
+import { rawRouterRequestSchema, type ShortPoll } from '../../protocols/router.js';
 import type { Appended, PublishOutcome, ShardProtocol } from '../../protocols/shard.js';
 import type { ActorSpec, Behaviour, Letter, Observer } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -18,6 +18,8 @@ import { OpenPoll, type PollOrder } from './open-poll.js';
 import { Placement } from './placement.js';
 import type { PublishGate } from './publish-gate.js';
 import { sumStats } from './stats.js';
+
+const LISTED_POLLS = 10;
 
 export interface RouterOptions {
   readonly topology: () => Topology;
@@ -80,7 +82,22 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   describe(): Details {
-    return { queues: this.options.topology().queues.size, polls: this.#polls.size };
+    const nowMs = this.context.clock.elapsedMs();
+    const shortPolls = [...this.#polls.values()].flatMap(
+      ({ queue, messages, minBatch, shortSinceMs }): ShortPoll[] =>
+        shortSinceMs === undefined
+          ? []
+          : [
+              {
+                queue: queue.settings.name,
+                messages: messages.length,
+                minBatch,
+                forMs: Math.round(nowMs - shortSinceMs),
+              },
+            ],
+    );
+    const queues = this.options.topology().queues.size;
+    return { queues, polls: this.#polls.size, shortPolls: shortPolls.slice(0, LISTED_POLLS) };
   }
 
   #queue(name: string): RunningQueue {
@@ -194,10 +211,8 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   *#resolve(queue: string, from: From = 'start'): Task<Cursor> {
-    const { cursors } = this.#route(queue);
-    if (from instanceof Date) return cursors.start(from.getTime());
-    if (from === 'start') return cursors.start(0);
-    if (from !== 'end') return cursors.decode(from);
+    const cursor = this.#route(queue).cursors.parse(from);
+    if (cursor) return cursor;
     const shards = yield* this.#askShards(queue, { type: 'locate', notBeforeMs: Infinity });
     return { firstShard: 0, notBeforeMs: 0, shards };
   }

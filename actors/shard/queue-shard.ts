@@ -1,6 +1,7 @@
 import type { Details } from '../../protocols/dump.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
 import type { Scan, Scanned, ShardProtocol } from '../../protocols/shard.js';
+import { newClientKey } from '../../protocols/spilling.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { afterOthers, done, type Task } from '../runtime/task.js';
@@ -180,7 +181,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
 export function queueShard(options: ShardOptions): ActorSpec<ShardProtocol> {
   const { name } = options.settings();
-  const spillClient = Symbol(`${options.shardName}/${name}`);
+  const spillClient = newClientKey('queue', `${options.shardName}/${name}`);
   const legacy: Legacy = { spillClient, watchers: new Set(), trustIndex: true };
   return {
     kind: 'QueueShard',

@@ -1,8 +1,13 @@
 import { check } from '../../protocols/check.js';
-import { SpillwayError } from '../../protocols/errors.js';
+import { closedError, SpillwayError } from '../../protocols/errors.js';
 import { type BatchItem, batchOptionsSchema } from '../../protocols/messages.js';
 import type { NewMessage, PublishResult } from '../../protocols/messages.js';
 import type { QueueStats } from '../../protocols/router.js';
+import type { ConsumeOptions, Handler } from './groups/consume-options.js';
+import { Group } from './groups/group.js';
+import { GroupMember } from './groups/member.js';
+import type { JoinOptions } from './groups/options.js';
+import { Worker } from './groups/worker.js';
 import type { Link } from './link.js';
 import type { PayloadCheck } from './payload-schema.js';
 import { type SubscribeOptions, Subscription } from './subscription.js';
@@ -59,6 +64,29 @@ export class Queue<Output = unknown, Input = Output> {
   subscribe(options: SubscribeOptions = {}): Subscription<Output> {
     this.#link.checkOpen();
     return new Subscription(this.#link, this.name, this.#payloads, options);
+  }
+
+  /** Joins a group, which it creates if need be. Its members share the partitions and the cursors. */
+  joinGroup(group: string, options: JoinOptions = {}): GroupMember<Output> {
+    this.#link.checkOpen();
+    return new GroupMember(this.#link, this.name, group, this.#payloads, options);
+  }
+
+  /** Joins a group and calls `handler` for each message, at least once and each key in order. */
+  consume(group: string, handler: Handler<Output>, options: ConsumeOptions = {}): Worker {
+    if (this.#link.system.closing) throw closedError();
+    return new Worker(
+      this.#link,
+      this.name,
+      group,
+      this.#payloads,
+      handler as Handler<unknown>,
+      options,
+    );
+  }
+
+  group(name: string): Group {
+    return new Group(this.#link, this.name, name);
   }
 
   /** Exact figures for what is retained, over all shards. */

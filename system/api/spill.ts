@@ -1,8 +1,33 @@
+import type { Duplex } from 'node:stream';
 import { check, nameSchema } from '../../protocols/check.js';
+import { Channel } from '../operators/channel.js';
+import { itemCodec } from '../operators/encoding/item-codec.js';
+import type { Key } from '../operators/encoding/key-format.js';
+import { GroupBy } from '../operators/group-by/group-by.js';
+import type { Batches } from '../operators/job/batch.js';
+import { Feed, type Source } from '../operators/job/feed.js';
+import { Job, type OperatorKind } from '../operators/job/job.js';
+import { Results } from '../operators/job/results.js';
+import { Join } from '../operators/join/join.js';
+import {
+  type ChannelOptions,
+  channelOptionsSchema,
+  type GroupByOptions,
+  groupByOptionsSchema,
+  type JoinOptions,
+  joinOptionsSchema,
+  type JoinPair,
+  type JoinType,
+  type OperatorOptions,
+  type SortOptions,
+  sortOptionsSchema,
+  sourceSchema,
+} from '../operators/options.js';
+import { Sort } from '../operators/sort/sort.js';
 import { BlobStore } from './blob-store.js';
 import type { Link } from './link.js';
 
-/** Temporary storage on disk, through the SpillingService. */
+/** Temporary storage on disk, through the SpillingService, and the operators that are built on it. */
 export class Spill {
   readonly #link: Link;
 
@@ -15,5 +40,62 @@ export class Spill {
   open(name: string): BlobStore {
     this.#link.checkOpen();
     return new BlobStore(this.#link, check(nameSchema, name, 'name'));
+  }
+
+  /** A first-in, first-out stream that overflows to disk, so its reader never holds up its writer. */
+  channel<Item = unknown>(options: ChannelOptions<Item> = {}): Duplex {
+    this.#link.checkOpen();
+    check(channelOptionsSchema, options, 'options');
+    const codec = options.objectMode ? itemCodec('item', options.codec) : undefined;
+    return new Channel(new Job(this.#link, 'channel', options), codec);
+  }
+
+  /** Copies of the items in order. Equal ones keep the order of the source. */
+  sort<Item>(source: Source<Item>, options: SortOptions<Item>): Results<Item> {
+    check(sourceSchema, source, 'source');
+    check(sortOptionsSchema, options, 'options');
+    return this.#start('sort', options, (job) => new Sort(job, options).run(new Feed(job, source)));
+  }
+
+  /** Each key with its accumulator, in no particular order. */
+  groupBy<Item, GroupKey extends Key, Accumulator>(
+    source: Source<Item>,
+    options: GroupByOptions<Item, GroupKey, Accumulator>,
+  ): Results<[key: GroupKey, accumulator: Accumulator]> {
+    check(sourceSchema, source, 'source');
+    check(groupByOptionsSchema, options, 'options');
+    return this.#start('groupBy', options, (job) =>
+      new GroupBy(job, options).run(new Feed(job, source)),
+    );
+  }
+
+  /** The pairs with equal keys, in no particular order. `right` is read first: put the smaller there. */
+  join<Left, Right, Type extends JoinType = 'inner'>(
+    left: Source<Left>,
+    right: Source<Right>,
+    options: JoinOptions<Left, Right, Type>,
+  ): Results<JoinPair<Left, Right, Type>> {
+    check(sourceSchema, left, 'left source');
+    check(sourceSchema, right, 'right source');
+    check(joinOptionsSchema, options, 'options');
+    return this.#start('join', options, (job) => {
+      const pairs = new Join(job, options).run(new Feed(job, left), new Feed(job, right));
+      return pairs as Batches<JoinPair<Left, Right, Type>>;
+    });
+  }
+
+  #start<Item>(
+    kind: OperatorKind,
+    options: OperatorOptions,
+    bodyOf: (job: Job) => Batches<Item>,
+  ): Results<Item> {
+    this.#link.checkOpen();
+    const job = new Job(this.#link, kind, options);
+    try {
+      return new Results(job, bodyOf(job));
+    } catch (error) {
+      job.fail(error);
+      throw error;
+    }
   }
 }

@@ -7,7 +7,8 @@ import type { Dump } from '../../protocols/dump.js';
 import type { NactRef } from '../../protocols/exchange.js';
 import type { ActorSystem } from '../actor-system.js';
 import type { ConfigSource } from '../config-source.js';
-import { diagnose } from '../inspect/diagnosis.js';
+import { takeDump } from '../inspect/dump.js';
+import { openTrace, type Trace, type TraceOptions } from '../inspect/trace.js';
 import { Link } from './link.js';
 import { Memory } from './memory.js';
 import { PayloadCheck, type PayloadSchema, payloadSchemaSchema } from './payload-schema.js';
@@ -24,6 +25,7 @@ const queueOptionsSchema = z.strictObject({ schema: payloadSchemaSchema.optional
 /** Plain nact references, for the host's own actors to `dispatch` to. */
 export interface Refs {
   readonly router: NactRef;
+  readonly orchestrator: NactRef;
   readonly spilling: NactRef;
   readonly memory: NactRef;
 }
@@ -47,6 +49,7 @@ export class Spillway {
     this.memory = new Memory(this.#link);
     this.refs = {
       router: runtime.nactRef(system.router),
+      orchestrator: runtime.nactRef(system.orchestrator),
       spilling: runtime.nactRef(system.spilling),
       memory: runtime.nactRef(system.memory),
     };
@@ -79,8 +82,12 @@ export class Spillway {
 
   /** The actor tree as plain JSON. It is read past the mailboxes, so it works when one is stuck. */
   dump(): Dump {
-    const root = this.#link.system.runtime.describe();
-    return { diagnosis: diagnose(root), root };
+    return takeDump(this.#link.system);
+  }
+
+  /** A stream of who sends which event to whom, with no content. It costs nothing while there is none. */
+  trace(options: TraceOptions = {}): Trace {
+    return openTrace(this.#link.system, options);
   }
 
   /** In Prometheus' text format. */

@@ -1,72 +1,129 @@
-import type { Details, Dump, DumpNode } from '../../protocols/dump.js';
+import stringWidth from 'string-width';
+import type { Dump, DumpMemory, DumpNode } from '../../protocols/dump.js';
 import { formatBytes, printable } from '../../protocols/text.js';
+import { factsOf, partsOf } from './facts.js';
+import { numberIn } from './nodes.js';
 
 const COLUMNS = 100;
-/** Siblings past this are folded into one line, but for those in trouble. */
-const SHOWN_CHILDREN = 20;
+const NAME_COLUMNS = 48;
+/** More siblings than this are folded into one line. */
+const SHOWN_SIBLINGS = 12;
 
-function formatDetail(name: string, value: Details[string]): string[] {
-  if (typeof value === 'object') {
-    return value.map((item) =>
-      Object.entries(item)
-        .flatMap(([key, one]) => formatDetail(key, one as string))
-        .join(' '),
-    );
+/** A line of the tree, with what hangs under it. */
+interface Branch {
+  readonly title: string;
+  readonly facts: readonly string[];
+  readonly twigs: readonly Branch[];
+}
+
+/** The longest start of `text` that fits, and the rest. */
+function cut(text: string, columns: number): [string, string] {
+  if (stringWidth(text) <= columns) return [text, ''];
+  let head = '';
+  let used = 0;
+  for (const character of text) {
+    if ((used += stringWidth(character)) > columns) break;
+    head += character;
   }
-  const words = name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-  if (typeof value !== 'number' || !/bytes$/.test(words)) return [`${words} ${value}`];
-  return [`${words.replace(/ ?bytes$/, '')} ${formatBytes(value)}`.trim()];
+  return [head, text.slice(head.length)];
 }
 
-function factsOf(node: DumpNode): string[] {
-  const { status, mailbox, restarts, waiting, lastError, details } = node;
-  return [
-    ...(status === 'running' ? [] : [status.toUpperCase()]),
-    ...Object.entries(details).flatMap(([name, value]) => formatDetail(name, value)),
-    ...(mailbox > 0 ? [`mailbox ${mailbox}`] : []),
-    ...(restarts > 0 ? [`restarts ${restarts}`] : []),
-    ...(waiting ? [`waits for ${waiting.what} (${waiting.forMs} ms)`] : []),
-    ...(lastError ? [`last error: ${lastError}`] : []),
-  ];
-}
-
-/** Fills lines with pieces. A piece that no line can hold is cut at the margin. */
+/** Fills lines with pieces. A piece is split only if no line can hold it. */
 function wrap(
   first: string,
   indent: string,
   pieces: readonly string[],
   separator: string,
 ): string[] {
-  const lines = [first];
-  pieces.map(printable).forEach((piece, index) => {
-    const text = index < pieces.length - 1 ? piece + separator : piece;
-    if (lines.at(-1)!.length + 1 + text.length > COLUMNS) lines.push(indent);
-    lines.push(`${lines.pop()} ${text}`);
-    while (lines.at(-1)!.length > COLUMNS) {
-      const line = lines.pop()!;
-      lines.push(line.slice(0, COLUMNS), `${indent} ${line.slice(COLUMNS)}`);
+  const lines: string[] = [];
+  let line = first;
+  pieces.forEach((piece, index) => {
+    const text = printable(piece) + (index < pieces.length - 1 ? separator : '');
+    if (stringWidth(`${line} ${text}`) > COLUMNS && line !== indent) {
+      lines.push(line);
+      line = indent;
+    }
+    for (let rest = text; ; line = indent) {
+      const [head, tail] = cut(`${line} ${rest}`, COLUMNS);
+      line = head;
+      if (!(rest = tail)) break;
+      lines.push(line);
     }
   });
-  return lines;
+  return [...lines, line];
 }
 
-function drawNode(node: DumpNode, branch: string, trunk: string): string[] {
-  const shown = node.children.filter(
-    (child, index) => index < SHOWN_CHILDREN || child.status !== 'running',
+/** Higher for an actor that an operator would want to see. */
+function interestOf(node: DumpNode): number {
+  const own =
+    node.status !== 'running' || node.lastError ? Infinity : numberIn(node, 'lag') + node.handled;
+  return node.children.reduce(
+    (highest, child) => Math.max(highest, interestOf(child)),
+    node.waiting ? Math.max(own, 2 ** 53) : own,
   );
-  const folded = node.children.length - shown.length;
-  const name = printable(node.name);
-  const title = `${branch}${name.length > 48 ? `${name.slice(0, 47)}…` : name} [${node.kind}]`;
-  const lines = wrap(title, `${trunk}${shown.length > 0 ? '│' : ' '}  `, factsOf(node), ',');
-  shown.forEach((child, index) => {
-    const last = index === shown.length - 1 && folded === 0;
-    lines.push(...drawNode(child, trunk + (last ? '└─ ' : '├─ '), trunk + (last ? '   ' : '│  ')));
-  });
-  return folded > 0 ? [...lines, `${trunk}└─ … ${folded} more`] : lines;
 }
 
-/** Draws a dump as text, 100 columns wide: the diagnosis, then the tree. */
-export function formatDump({ diagnosis, root }: Dump): string {
+function fold<Item>(
+  items: readonly Item[],
+  shown: readonly Item[],
+  draw: (item: Item) => Branch,
+): Branch[] {
+  const more = items.length - shown.length;
+  return [
+    ...shown.map(draw),
+    ...(more > 0 ? [{ title: `… ${more} more`, facts: [], twigs: [] }] : []),
+  ];
+}
+
+function branchOf(node: DumpNode): Branch {
+  const { children } = node;
+  const [name, rest] = cut(printable(node.name), NAME_COLUMNS);
+  // The system's own actors always show. Of the rest, the troubled and the busiest do.
+  const rank = (child: DumpNode): number =>
+    node.kind === 'Spillway' && child.kind !== 'Shard' ? Infinity : interestOf(child);
+  const ranked = children
+    .map((child) => ({ child, rank: rank(child) }))
+    .sort((one, other) => other.rank - one.rank || 0);
+  const kept = new Set(ranked.slice(0, SHOWN_SIBLINGS).map(({ child }) => child));
+  const parts = partsOf(node);
+  return {
+    title: `${name}${rest && '…'} [${node.kind}]`,
+    facts: factsOf(node),
+    twigs: [
+      ...fold(parts, parts.slice(0, SHOWN_SIBLINGS), (part) => ({
+        ...part,
+        title: `${part.title}:`,
+        twigs: [],
+      })),
+      ...fold(
+        children,
+        children.filter((child) => kept.has(child)),
+        branchOf,
+      ),
+    ],
+  };
+}
+
+function draw({ title, facts, twigs }: Branch, stem: string, trunk: string): string[] {
+  return [
+    ...wrap(stem + title, `${trunk}${twigs.length > 0 ? '│' : ' '}  `, facts, ','),
+    ...twigs.flatMap((twig, index) =>
+      index === twigs.length - 1
+        ? draw(twig, `${trunk}└─ `, `${trunk}   `)
+        : draw(twig, `${trunk}├─ `, `${trunk}│  `),
+    ),
+  ];
+}
+
+function drawMemory({ usedBytes, limitBytes, zone, holders }: DumpMemory): string[] {
+  const title = `Memory: ${formatBytes(usedBytes)} of ${formatBytes(limitBytes)} (${zone})`;
+  const shares = holders.map(({ holder, bytes }) => `${holder} ${formatBytes(bytes)}`);
+  return wrap(shares.length > 0 ? `${title}, held by` : title, ' ', shares, ',');
+}
+
+/** Draws a dump as text, 100 columns wide: the diagnosis, the memory, then the tree. */
+export function formatDump({ diagnosis, memory, root }: Dump): string {
   const problems = diagnosis.flatMap((sentence) => wrap('!', ' ', sentence.split(' '), ''));
-  return [...problems, ...(problems.length > 0 ? [''] : []), ...drawNode(root, '', '')].join('\n');
+  const verdict = problems.length > 0 ? problems : ['Nothing is stuck.'];
+  return [...verdict, ...drawMemory(memory), '', ...draw(branchOf(root), '', '')].join('\n');
 }

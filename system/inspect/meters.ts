@@ -1,13 +1,16 @@
 /** Plain counters on the hot path. metrics.ts reads them when Prometheus asks. */
 import type { Observer } from '../../actors/runtime/actor.js';
 import type { FeatureSettings } from '../../config/settings.js';
-import type { ErrorCode } from '../../protocols/errors.js';
+import type { ErrorCode, SpillwayError } from '../../protocols/errors.js';
 import type { Event, Failed } from '../../protocols/exchange.js';
 import type { Appended, Scanned } from '../../protocols/shard.js';
+import { type BlobRead, clientTypeOf, type SpillRequest } from '../../protocols/spilling.js';
+import { printable } from '../../protocols/text.js';
+import type { Refusals } from './refusals.js';
 
 export const DURATION_BOUNDS_MS = [0.025, 0.1, 0.25, 1, 2.5, 10, 25, 100, 250, 1000, 2500, 10_000];
 
-export type Role = 'router' | 'storage' | 'spilling';
+export type Role = 'router' | 'storage' | 'orchestrator' | 'spilling';
 
 export class MethodMeter {
   /** Calls by the first bound that their duration is within. The last is for all longer ones. */
@@ -45,38 +48,84 @@ export class MethodMeter {
 
 export interface QueueMeter {
   published: number;
+  /** Those of them that were no duplicates. */
+  stored: number;
   duplicates: number;
   delivered: number;
+}
+
+/** What the workers of one group have done. */
+export interface GroupMeter {
+  readonly queue: string;
+  readonly group: string;
+  handled: number;
+  failures: number;
+  deadLetters: number;
+}
+
+export interface SpillMeter {
+  written: number;
+  writtenBytes: number;
+  read: number;
+  readBytes: number;
+  readonly errors: Map<ErrorCode, number>;
 }
 
 /** The method that each event counts as. Events that are not listed are internal. */
 const METHODS: Record<Role, Record<string, string>> = {
   router: { store: 'publish', publish: 'publish', poll: 'poll', stats: 'stats', purge: 'purge' },
   storage: { append: 'append', scan: 'scan', record: 'commit' },
+  orchestrator: { join: 'join', sync: 'sync', poll: 'poll', commit: 'commit', leave: 'leave' },
   spilling: { write: 'write', read: 'read', delete: 'delete', close: 'close' },
 };
 
 export class Meters {
   readonly methods: MethodMeter[] = [];
   readonly queues = new Map<string, QueueMeter>();
+  readonly groups = new Map<string, GroupMeter>();
+  /** By the type of client. */
+  readonly spills = new Map<string, SpillMeter>();
   readonly router: Observer;
+  readonly orchestrator: Observer;
   readonly spilling: Observer;
   readonly #storage: Observer;
 
-  constructor(private readonly features: () => FeatureSettings) {
+  constructor(
+    private readonly features: () => FeatureSettings,
+    private readonly refusals: Refusals,
+  ) {
     this.router = this.#observer('router', () => features().routerMetrics);
+    this.orchestrator = this.#observer('orchestrator', () => features().routerMetrics);
     this.#storage = this.#observer('storage', () => features().storageMetrics);
-    this.spilling = this.#observer('spilling', () => features().storageMetrics);
+    const spilling = this.#observer('spilling', () => features().storageMetrics);
+    this.spilling = (request, reply, elapsedMs) => {
+      spilling(request, reply, elapsedMs);
+      this.#countSpill(request as SpillRequest, reply);
+    };
   }
 
-  shard(queue: string): Observer {
-    const meter = this.queues.get(queue) ?? { published: 0, duplicates: 0, delivered: 0 };
+  shard(queue: string, shard: string): Observer {
+    const path = printable(`spillway/${shard}/${queue}`);
+    const meter = this.queues.get(queue) ?? {
+      published: 0,
+      stored: 0,
+      duplicates: 0,
+      delivered: 0,
+    };
     this.queues.set(queue, meter);
     return (request, reply, elapsedMs) => {
       this.#storage(request, reply, elapsedMs);
       if (reply.type === 'scanned') meter.delivered += (reply as Scanned).messages.length;
       else if (reply.type === 'appended') countOutcomes(meter, reply as Appended);
+      if (request.type === 'append') this.refusals.note(path, lastFailure(reply));
     };
+  }
+
+  group(queue: string, group: string): GroupMeter {
+    const key = JSON.stringify([queue, group]);
+    const meter = this.groups.get(key) ?? { queue, group, handled: 0, failures: 0, deadLetters: 0 };
+    this.groups.set(key, meter);
+    return meter;
   }
 
   /** A publish that a handle refused, and that the Router therefore never saw. */
@@ -85,6 +134,25 @@ export class Meters {
     const meter = this.#meter('router', 'publish');
     meter.record(1, 0);
     meter.fail(code);
+  }
+
+  #countSpill(request: SpillRequest, reply: Event): void {
+    const clientType = clientTypeOf(request.client);
+    let meter = this.spills.get(clientType);
+    if (!meter) {
+      meter = { written: 0, writtenBytes: 0, read: 0, readBytes: 0, errors: new Map() };
+      this.spills.set(clientType, meter);
+    }
+    const failure = lastFailure(reply);
+    if (failure) meter.errors.set(failure.code, (meter.errors.get(failure.code) ?? 0) + 1);
+    else if (request.type === 'write') {
+      meter.written += 1;
+      meter.writtenBytes += request.blob.length;
+    } else if (request.type === 'read') {
+      meter.read += 1;
+      meter.readBytes += (reply as BlobRead).blob.length;
+    }
+    if (request.type === 'write') this.refusals.note('spillway/spilling', failure);
   }
 
   #observer(role: Role, enabled: () => boolean): Observer {
@@ -104,11 +172,21 @@ export class Meters {
   }
 }
 
+/** Why a request failed, or the last publish of an append. */
+function lastFailure(reply: Event): SpillwayError | undefined {
+  if (reply.type === 'failed') return (reply as Failed).error;
+  const outcome = reply.type === 'appended' ? (reply as Appended).outcomes.at(-1) : undefined;
+  return Array.isArray(outcome) ? undefined : outcome;
+}
+
 function countOutcomes(meter: QueueMeter, { outcomes }: Appended): void {
   for (const outcome of outcomes) {
     if (Array.isArray(outcome)) {
       meter.published += outcome.length;
-      for (const { duplicate } of outcome) if (duplicate) meter.duplicates += 1;
+      for (const { duplicate } of outcome) {
+        if (duplicate) meter.duplicates += 1;
+        else meter.stored += 1;
+      }
     } else if (outcome.code === 'DUPLICATE') meter.duplicates += 1;
   }
 }

@@ -56,7 +56,8 @@ export class BlockBuilder {
       this.#firstBytes = BLOCK_BYTES;
     }
     const block = this.#open?.block ?? this.#begin(segment, frameBytes);
-    if (block.sizeBytes + frameBytes > block.open!.length) this.#grow(block, frameBytes);
+    const neededBytes = block.sizeBytes + frameBytes;
+    if (neededBytes > block.open!.length) this.#move(block, Math.min(BLOCK_BYTES, 2 * neededBytes));
     frame.bytes.copy(block.open!, block.sizeBytes, frame.start, frame.end);
     block.sizeBytes += frameBytes;
     segment.sizeBytes += frameBytes;
@@ -74,6 +75,7 @@ export class BlockBuilder {
     if (!this.#open) return;
     const { segment, block } = this.#open;
     const { disabledFilters } = this.tools.settings();
+    if (2 * block.sizeBytes < block.open!.length) this.#move(block, block.sizeBytes);
     const buffer = block.open!;
     this.#open = block.open = undefined;
     this.#firstBytes = 0;
@@ -100,10 +102,10 @@ export class BlockBuilder {
     return block;
   }
 
-  #grow(block: Block, frameBytes: number): void {
-    const smaller = block.open!;
-    block.open = borrow(this.tools, Math.min(BLOCK_BYTES, 2 * (block.sizeBytes + frameBytes)));
-    smaller.copy(block.open, 0, 0, block.sizeBytes);
-    giveBack(this.tools, smaller);
+  #move(block: Block, capacityBytes: number): void {
+    const old = block.open!;
+    block.open = borrow(this.tools, capacityBytes);
+    old.copy(block.open, 0, 0, block.sizeBytes);
+    giveBack(this.tools, old);
   }
 }

@@ -1,9 +1,8 @@
-import type { Filter } from '../../../protocols/messages.js';
+import { type Filter, isFiltered } from '../../../protocols/messages.js';
 import type { GroupState } from '../../../protocols/shard.js';
 import type { Task } from '../../runtime/task.js';
 import { uncommitted } from '../log/group-cursors.js';
 import type { Segment } from '../log/segment.js';
-import { isFiltered } from './matcher.js';
 import { type Source, Walk } from './walk.js';
 
 /** A whole segment's count for one group. It holds while the segment has as many messages. */

@@ -1,5 +1,4 @@
 import { type Partition, partitionIndex } from '../../../config/partitions.js';
-import type { Filter } from '../../../protocols/messages.js';
 import type { Selection } from '../../../protocols/shard.js';
 import { bloomMayHave, hashBytes } from '../format/bloom.js';
 import type { RecordView, Span } from '../format/record.js';
@@ -37,10 +36,6 @@ function keySetOf(keys: readonly string[] | undefined): KeySet | undefined {
   if (!keys) return undefined;
   if (!keySets.has(keys)) keySets.set(keys, new KeySet(keys));
   return keySets.get(keys);
-}
-
-export function isFiltered({ routingKeys, shardingKeys }: Filter): boolean {
-  return routingKeys !== undefined || shardingKeys !== undefined;
 }
 
 /** A selection for the shard's own work, which also sees the messages addressed to one group. */

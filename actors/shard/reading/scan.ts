@@ -1,13 +1,13 @@
+import { foreignCursor, START_AGAIN } from '../../../protocols/cursor.js';
 import { PayloadKind } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
-import type { GroupMessage, Message } from '../../../protocols/messages.js';
+import { type GroupMessage, isFiltered, type Message } from '../../../protocols/messages.js';
 import { type Scan, type Scanned, START } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
 import { decodeValue } from '../../../protocols/values.js';
 import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
 import type { ShardTools } from '../shard-tools.js';
-import { isFiltered } from './matcher.js';
 import { type Source, type Visitor, Walk } from './walk.js';
 
 /** A filtered scan that has its minimum stops looking for more after this long. */
@@ -110,17 +110,11 @@ function addFields(message: Message, record: RecordView): void {
   }
 }
 
-function cursorError(code: 'CURSOR_INVALID' | 'CURSOR_EXPIRED', problem: string): SpillwayError {
-  return new SpillwayError(code, `${problem} Subscribe again from 'start', 'end' or a Date.`);
-}
-
 /** `nextId` is above every id that has been given out. */
 export function* scanLog(source: Source, scan: Scan, nextId: number): Task<Scanned> {
   const { tools, log } = source;
-  const queue = (): string => quote(tools.settings().name);
   if ((scan.identity !== 0 && scan.identity !== log.identity) || scan.selection.position > nextId) {
-    const problem = `The cursor is not from the queue ${queue()} in this data directory.`;
-    throw cursorError('CURSOR_INVALID', problem);
+    throw foreignCursor(tools.settings().name);
   }
   const walk = new Walk(source, scan.selection);
   const batch = new Batch(tools, scan, walk);
@@ -134,8 +128,8 @@ export function* scanLog(source: Source, scan: Scan, nextId: number): Task<Scann
   const { messages, sizeBytes, full } = batch;
   const { position } = walk;
   if (position < log.firstId && messages.length === 0 && batch.needsAll) {
-    const problem = `Retention has dropped messages of ${queue()} that the cursor had not reached.`;
-    throw cursorError('CURSOR_EXPIRED', problem);
+    const problem = `Retention has dropped messages of ${quote(tools.settings().name)} that the cursor had not reached.`;
+    throw new SpillwayError('CURSOR_EXPIRED', `${problem} ${START_AGAIN}`);
   }
   const more = position < log.endId;
   return { type: 'scanned', identity: log.identity, position, messages, sizeBytes, full, more };

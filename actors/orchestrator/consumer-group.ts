@@ -1,0 +1,346 @@
+import { invalidRequest } from '../../protocols/check.js';
+import type { Details } from '../../protocols/dump.js';
+import { SpillwayError } from '../../protocols/errors.js';
+import type * as Groups from '../../protocols/groups.js';
+import { MAX_MEMBERS } from '../../protocols/limits.js';
+import { filterOf, type From, isFiltered } from '../../protocols/messages.js';
+import { quote } from '../../protocols/text.js';
+import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
+import { Chore } from '../runtime/chore.js';
+import type { Context } from '../runtime/context.js';
+import { Slots } from '../runtime/slots.js';
+import { atOnce, done, Signal, type Task } from '../runtime/task.js';
+import { bury, Redriver } from './dead-letters.js';
+import type { GroupServices, GroupTools } from './group-tools.js';
+import type { Holding } from './holding.js';
+import { LagGauge } from './lag-gauge.js';
+import { Member } from './member.js';
+import { MemberPoll } from './member-poll.js';
+import { Roster } from './roster.js';
+import { StoredGroup } from './stored-group.js';
+import { Watchdog } from './watchdog.js';
+
+/** How long the cursor of a partition with nothing to commit may lag. A restart rereads that much. */
+const IDLE_CURSOR_MS = 5000;
+
+export interface GroupIdentity {
+  readonly queue: string;
+  readonly group: string;
+  /** Starts its members' ids, by which the Orchestrator finds it. */
+  readonly serial: string;
+  /** Asks the Orchestrator for a rebalance. */
+  readonly membersChanged: () => void;
+}
+
+class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
+  readonly #tools: GroupTools;
+  readonly #roster = new Roster();
+  readonly #stored: StoredGroup;
+  readonly #gauge: LagGauge;
+  readonly #watchdog: Watchdog;
+  readonly #idleCursors: Chore;
+  /** Joining, seeking and deleting take turns, and so do redrives. */
+  readonly #changes = new Slots(1);
+  readonly #redrives = new Slots(1);
+  readonly #commitEnded = new Signal();
+  readonly #memberPrefix: string;
+  #joins = 0;
+  #evictions = 0;
+  #rebalancePending = false;
+
+  constructor(
+    private readonly context: Context<Groups.ConsumerGroupProtocol>,
+    services: GroupServices,
+    private readonly identity: GroupIdentity,
+  ) {
+    const tools = (this.#tools = { ...services, ...identity, scope: context });
+    this.#stored = new StoredGroup(tools);
+    this.#gauge = new LagGauge(tools);
+    this.#watchdog = new Watchdog(tools, this.#roster, (member, reason) =>
+      this.#evict(member, reason),
+    );
+    this.#idleCursors = new Chore(context, () => this.#storeIdleCursors());
+    // No id of an earlier incarnation or process comes up again.
+    this.#memberPrefix = `${identity.serial}-${services.random().toString(36)}-`;
+  }
+
+  start(): Task {
+    return this.#reload();
+  }
+
+  receive(letter: Letter<Groups.ConsumerGroupProtocol>): void {
+    const { context } = this;
+    const changes = this.#changes;
+    switch (letter.type) {
+      case 'poll':
+        return context.serve(letter, this.#poll(letter.event));
+      case 'commit':
+        return context.serve(letter, this.#commit(letter.event));
+      case 'sync':
+        return context.serve(
+          letter,
+          atOnce(() => this.#sync(letter.event)),
+        );
+      case 'join':
+        return context.serve(letter, changes.run(this.#join(letter.event)));
+      case 'leave':
+        return context.serve(
+          letter,
+          atOnce(() => this.#leave(letter.event)),
+        );
+      case 'interrupt':
+        return context.serve(letter, done(atOnce(() => this.#member(letter.event).interrupt())));
+      case 'release':
+        return context.serve(
+          letter,
+          done(atOnce(() => this.#roster.release([this.#holding(letter.event)]))),
+        );
+      case 'bury':
+        return context.serve(letter, done(this.#bury(letter.event)));
+      case 'seek':
+        return context.serve(letter, done(changes.run(this.#seek(letter.event.to))));
+      case 'deleteGroup':
+        return context.serve(letter, done(changes.run(this.#delete())));
+      case 'redrive':
+        return context.serve(letter, this.#redrives.run(this.#redrive(letter.event)));
+      case 'rebalance':
+        this.#rebalancePending = false;
+        return this.#roster.rebalance();
+      case 'dropMembers':
+        return this.#roster.removeAll('restart');
+      case 'measureLag':
+        return this.#gauge.countSoon();
+    }
+  }
+
+  hurry(): void {
+    for (const member of this.#roster.members.values()) member.interrupt();
+  }
+
+  *stop(): Task {
+    yield* this.#gauge.finish();
+    yield* this.#idleCursors.finish();
+    const { topology, queue } = this.#tools;
+    if (topology().queues.has(queue)) yield* this.context.tolerate(this.#storeIdleCursors());
+  }
+
+  interrupt(): void {
+    this.#roster.removeAll('restart');
+  }
+
+  dispose(): void {
+    this.#roster.removeAll('closed');
+  }
+
+  describe(): Details {
+    const { epoch, rebalances, members } = this.#roster;
+    const { filter = {} } = this.#stored;
+    return {
+      queue: this.identity.queue,
+      group: this.identity.group,
+      lag: this.#gauge.lag(isFiltered(filter)),
+      missed: this.#gauge.missed,
+      partitions: this.#tools.topology().partitions.length,
+      epoch,
+      rebalances,
+      rebalancePending: this.#rebalancePending,
+      evictions: this.#evictions,
+      members: [...members.values()].map((member) => member.describe()),
+    };
+  }
+
+  get #syncTimeoutMs(): number {
+    return this.#tools.topology().settings.orchestrator.syncTimeoutMs;
+  }
+
+  #member({ member }: { readonly member: string }): Member {
+    return this.#roster.member(member);
+  }
+
+  #holding(request: Groups.Bury | Groups.ReleasePartition): Holding {
+    return this.#roster.holding(this.#member(request), request.partition, request.epoch);
+  }
+
+  /** Takes the cursors from the shards. There are no members, and no commit is under way. */
+  *#reload(): Task {
+    yield* this.#stored.load();
+    this.#roster.holdings = this.#stored.holdings();
+    this.#roster.epoch = Math.max(this.#roster.epoch, this.#stored.epoch);
+    this.#gauge.countNow();
+  }
+
+  /** Whether or not a change reaches every shard, the group goes on from what they have. */
+  *#rewrite(change: () => Task): Task {
+    const underWay = ({ commitsUnderWay }: Holding): boolean => commitsUnderWay > 0;
+    const holdings = this.#roster.holdings.splice(0);
+    while (holdings.some(underWay)) yield* this.#commitEnded.wait();
+    try {
+      yield* change();
+    } finally {
+      yield* this.#reload();
+    }
+  }
+
+  *#join(request: Groups.Join): Task<Groups.Joined> {
+    const roster = this.#roster;
+    const stored = this.#stored;
+    const filter = filterOf(request);
+    if (roster.holdings.length === 0) yield* this.#reload();
+    stored.checkFilter(filter);
+    if (!stored.complete) {
+      const starts = yield* stored.resolve(request.from ?? 'start');
+      yield* this.#rewrite(() => stored.create(filter, starts));
+    }
+    if (roster.members.size >= MAX_MEMBERS) {
+      const problem = `The group ${quote(request.group)} has ${MAX_MEMBERS} members, the most allowed.`;
+      throw new SpillwayError('OVERLOADED', `${problem} Close some.`);
+    }
+    const member = new Member(
+      this.#memberPrefix + ++this.#joins,
+      request,
+      request.notify!,
+      this.#syncTimeoutMs,
+    );
+    roster.members.set(member.id, member);
+    this.#watchdog.watch(member);
+    this.#membersChanged();
+    return { type: 'joined', member: member.id, syncTimeoutMs: member.syncTimeoutMs };
+  }
+
+  #sync(request: Groups.Sync): Groups.Synced {
+    const member = this.#member(request);
+    member.silentMs = undefined;
+    member.syncTimeoutMs = this.#syncTimeoutMs;
+    member.report = request.report;
+    return { type: 'synced', partitions: member.partitions, syncTimeoutMs: member.syncTimeoutMs };
+  }
+
+  /** Leaving twice, or after an eviction, is no error. */
+  #leave(request: Groups.Leave): Groups.Left {
+    const member = this.#roster.members.get(request.member);
+    if (member) this.#remove(member);
+    return { type: 'left' };
+  }
+
+  #evict(member: Member, reason: 'silent' | 'slow'): void {
+    const { queue, group } = this.identity;
+    const cause =
+      reason === 'silent' ? 'sent no sync for sync_timeout' : 'held a batch past maxProcessingTime';
+    this.context.logger.warn(
+      { queue, group, member: member.id },
+      `A member ${cause}, and is evicted.`,
+    );
+    this.#evictions += 1;
+    this.#remove(member, reason);
+  }
+
+  #remove(member: Member, reason?: Groups.RevokeReason): void {
+    this.#roster.remove(member, reason);
+    this.#roster.reconcile();
+    this.#membersChanged();
+  }
+
+  #membersChanged(): void {
+    this.#rebalancePending = true;
+    this.identity.membersChanged();
+  }
+
+  *#poll(request: Groups.PollGroup): Task<Groups.GroupPolled> {
+    const member = this.#member(request);
+    if (!member.options.pipelined && !member.poll) this.#roster.release(member.holdings);
+    const polled = yield* new MemberPoll(this.#tools, member, this.#stored.filter!, request).run();
+    this.#idleCursors.requestAfter(IDLE_CURSOR_MS);
+    return polled;
+  }
+
+  *#commit(request: Groups.Commit): Task<Groups.Committed> {
+    const member = this.#member(request);
+    const holdings = request.offsets.map(({ partition, epoch, position }) => {
+      const holding = this.#roster.holding(member, partition, epoch);
+      if (position <= holding.delivered) return holding;
+      throw invalidRequest(
+        'commit',
+        `position ${position} of partition ${partition} has not been delivered`,
+      );
+    });
+    member.setProcessing(false);
+    yield* this.#store(holdings, request.offsets);
+    // A commit of part of a batch, or of an earlier one, starts the member's time anew.
+    if (!member.poll) member.setProcessing([...member.holdings].some(({ settled }) => !settled));
+    return { type: 'committed' };
+  }
+
+  /** No partition is granted anew while a commit of it is under way. */
+  *#store(holdings: readonly Holding[], offsets: readonly Groups.Offset[]): Task {
+    for (const holding of holdings) holding.commitsUnderWay += 1;
+    try {
+      yield* this.#stored.commit(offsets);
+      holdings.forEach((holding, index) =>
+        this.#gauge.committed(holding.commit(offsets[index]!.position)),
+      );
+    } finally {
+      for (const holding of holdings) holding.commitsUnderWay -= 1;
+      this.#commitEnded.fire();
+      if (holdings.some(({ state }) => state !== 'held')) this.#roster.reconcile();
+    }
+  }
+
+  *#storeIdleCursors(): Task {
+    const behind = this.#roster.holdings.filter(({ committed, stored }) => committed > stored);
+    const offsets = behind.map(({ partition, epoch, committed }) => ({
+      partition: partition.id,
+      epoch,
+      position: committed,
+    }));
+    if (behind.length > 0) yield* this.#store(behind, offsets);
+  }
+
+  *#bury(request: Groups.Bury): Task {
+    yield* bury(this.#tools, this.#holding(request), request);
+  }
+
+  *#seek(to: From): Task {
+    this.#checkExists();
+    const starts = yield* this.#stored.resolve(to);
+    this.#roster.removeAll('seek');
+    yield* this.#rewrite(() => this.#stored.move(starts));
+  }
+
+  *#delete(): Task {
+    const { size } = this.#roster.members;
+    if (size > 0) {
+      throw invalidRequest(
+        'request',
+        `the group ${quote(this.identity.group)} has ${size} members; close them first`,
+      );
+    }
+    yield* this.#rewrite(() => this.#stored.delete());
+  }
+
+  *#redrive({ deadLetter }: Groups.Redrive): Task<Groups.Redriven> {
+    this.#checkExists();
+    const redriver = new Redriver(this.#tools, this.#stored, deadLetter);
+    yield* redriver.run();
+    return { type: 'redriven', count: redriver.count };
+  }
+
+  #checkExists(): void {
+    if (!this.#stored.filter) throw unknownGroup(this.identity.queue, this.identity.group);
+  }
+}
+
+export function unknownGroup(queue: string, group: string): SpillwayError {
+  return invalidRequest('request', `the queue ${quote(queue)} has no group ${quote(group)}`);
+}
+
+export function consumerGroup(
+  services: GroupServices,
+  identity: GroupIdentity,
+): ActorSpec<Groups.ConsumerGroupProtocol> {
+  return {
+    kind: 'ConsumerGroup',
+    name: `${identity.queue}.${identity.group}`,
+    create: (context) => new ConsumerGroup(context, services, identity),
+    writes: ['commit', 'seek', 'deleteGroup', 'redrive'],
+  };
+}

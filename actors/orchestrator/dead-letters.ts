@@ -1,0 +1,138 @@
+/** A dead letter is a copy of its message, with where it came from and why in its metadata. */
+import { findQueue } from '../../config/topology.js';
+import { expected } from '../../protocols/errors.js';
+import type { Ref } from '../../protocols/exchange.js';
+import type { Bury } from '../../protocols/groups.js';
+import { MAX_ERROR_LENGTH, MAX_POLL_BYTES } from '../../protocols/limits.js';
+import { type Message, NO_FILTER } from '../../protocols/messages.js';
+import type { Scanned, Selection, ShardPosition, ShardProtocol } from '../../protocols/shard.js';
+import { START } from '../../protocols/shard.js';
+import type { Task } from '../runtime/task.js';
+import { type GroupTools, queueOf } from './group-tools.js';
+import type { Holding } from './holding.js';
+import type { StoredGroup } from './stored-group.js';
+
+const PREFIX = 'spillway.';
+const REDRIVE_BATCH = 100;
+
+function scan(
+  { scope }: GroupTools,
+  shard: Ref<ShardProtocol>,
+  selection: Selection,
+  identity: number,
+  maxCount: number,
+): Task<Scanned> {
+  const limits = { minCount: 1, maxCount, maxBytes: MAX_POLL_BYTES, emptyHanded: true };
+  return scope.ask(shard, { type: 'scan', selection, identity, ...limits, watcher: ignore });
+}
+
+function ignore(): void {}
+
+/** The stored message is copied, not the member's, which its handler may have changed. */
+export function* bury(tools: GroupTools, { partition }: Holding, request: Bury): Task {
+  const { scope, router, queue, group } = tools;
+  const { id, deadLetter, attempts } = request;
+  const only = { name: group, positions: [[partition.id, id] as const] };
+  const selection = { filter: NO_FILTER, position: id, group: only };
+  const { messages, identity } = yield* scan(
+    tools,
+    queueOf(tools).shards[partition.shard]!,
+    selection,
+    0,
+    1,
+  );
+  const [message] = messages;
+  // Retention or `keep_latest` has deleted it meanwhile.
+  if (message?.id !== id) return;
+  const { shard, payload, routingKey, shardingKey, deduplicationKey } = message;
+  const error = request.error.slice(0, MAX_ERROR_LENGTH);
+  const origin = Object.entries({ queue, group, shard, id, attempts, error, deduplicationKey })
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => [PREFIX + key, String(value)] as const);
+  const letter = {
+    payload,
+    routingKey,
+    // The identity tells a queue from an earlier one of its name, whose ids it repeats.
+    deduplicationKey: JSON.stringify([queue, shard, identity, id, group]),
+    metadata: { ...ownMetadata(message), ...Object.fromEntries(origin) },
+  };
+  try {
+    yield* scope.ask(router, {
+      type: 'publish',
+      queue: deadLetter,
+      messages: [letter],
+      shardingKey,
+    });
+  } catch (failure) {
+    // It was buried before a crash or a hand-over that came ahead of the commit.
+    if (!['DUPLICATE', 'PAYLOAD_MISMATCH'].includes(expected(failure).code)) throw failure;
+  }
+}
+
+function ownMetadata({ metadata = {} }: Message): Record<string, string> | undefined {
+  const own = Object.entries(metadata).filter(([key]) => !key.startsWith(PREFIX));
+  return own.length > 0 ? Object.fromEntries(own) : undefined;
+}
+
+/** Hands the group's dead letters back to it: those that are there now and have not been before. */
+export class Redriver {
+  count = 0;
+  readonly #marks: ShardPosition[];
+
+  constructor(
+    private readonly tools: GroupTools,
+    private readonly stored: StoredGroup,
+    private readonly deadLetter: string,
+  ) {
+    const before = stored.redriven.find(({ queue }) => queue === deadLetter)?.shards;
+    const { shards } = findQueue(tools.topology(), deadLetter);
+    this.#marks = shards.map((_, shard) => before?.[shard] ?? { identity: 0, position: START });
+  }
+
+  *run(): Task {
+    const { scope, topology } = this.tools;
+    const { shards } = findQueue(topology(), this.deadLetter);
+    // A letter that fails again comes back behind these ends.
+    const locate = { type: 'locate', notBeforeMs: Infinity } as const;
+    const ends = yield* scope.all(shards.map((shard) => scope.ask(shard, locate)));
+    for (const [index, end] of ends.entries()) {
+      if (this.#marks[index]!.identity !== end.identity) {
+        this.#marks[index] = { identity: end.identity, position: START };
+      }
+      while (this.#marks[index]!.position < end.position)
+        yield* this.#step(shards[index]!, index, end);
+    }
+  }
+
+  *#step(
+    shard: Ref<ShardProtocol>,
+    index: number,
+    { identity, position: endId }: ShardPosition,
+  ): Task {
+    const { tools } = this;
+    const { position } = this.#marks[index]!;
+    // Read as a group with all partitions, which moves on where retention has overtaken it.
+    const positions = tools.topology().partitions.map(({ id }) => [id, position] as const);
+    const selection = { filter: NO_FILTER, position, group: { name: '', positions } };
+    const scanned = yield* scan(tools, shard, selection, identity, REDRIVE_BATCH);
+    try {
+      for (const message of scanned.messages.filter(({ id }) => id < endId)) {
+        yield* this.#handBack(message);
+        this.#marks[index] = { identity, position: message.id + 1 };
+      }
+      this.#marks[index] = { identity, position: Math.min(endId, scanned.position) };
+    } finally {
+      yield* this.stored.markRedriven({ queue: this.deadLetter, shards: [...this.#marks] });
+    }
+  }
+
+  *#handBack(letter: Message): Task {
+    const { scope, router, queue, group } = this.tools;
+    const { payload, routingKey, shardingKey, metadata = {} } = letter;
+    if (metadata[`${PREFIX}queue`] !== queue || metadata[`${PREFIX}group`] !== group) return;
+    const deduplicationKey = metadata[`${PREFIX}deduplicationKey`];
+    const messages = [{ payload, routingKey, deduplicationKey, metadata: ownMetadata(letter) }];
+    yield* scope.ask(router, { type: 'publish', queue, messages, shardingKey, audience: group });
+    this.count += 1;
+  }
+}

@@ -1,0 +1,73 @@
+import type { Partition } from '../../config/partitions.js';
+import type { Member } from './member.js';
+
+/**
+ * Each state is named for what the partition waits for.
+ * - `vacant`: a target, and any commit of its last holder to land.
+ * - `held`: nothing.
+ * - `revoked`: its holder, to commit, poll again or leave.
+ */
+export type HoldingState = 'vacant' | 'held' | 'revoked';
+
+/** One partition in one group: who has it, who should, and how far it has come. */
+export class Holding {
+  state: HoldingState = 'vacant';
+  holder: Member | undefined;
+  target: Member | undefined;
+  epoch = 0;
+  /** Where the holder's next poll starts. */
+  delivered: number;
+  /** Just past the last message that it was given. */
+  #needed: number;
+  /** Where a new holder starts. It runs ahead of `stored` only over ids that the group skips. */
+  committed: number;
+  commitsUnderWay = 0;
+  /** Messages that the holder has and has not committed. */
+  uncommitted = 0;
+
+  constructor(
+    readonly partition: Partition,
+    /** What the shard has durably. */
+    public stored: number,
+  ) {
+    this.committed = this.delivered = this.#needed = stored;
+  }
+
+  get settled(): boolean {
+    return this.committed >= this.#needed;
+  }
+
+  /** A poll has read up to `position`, and found `count` messages, the last of them `lastId`. */
+  deliver(position: number, count: number, lastId: number): void {
+    this.delivered = Math.max(this.delivered, position);
+    this.uncommitted += count;
+    if (count > 0) this.#needed = lastId + 1;
+    else if (this.settled) this.committed = this.delivered;
+  }
+
+  /** A commit has become durable. Returns about how many messages it covered. */
+  commit(position: number): number {
+    const share = (position - this.committed) / Math.max(1, this.#needed - this.committed);
+    const count = Math.round(this.uncommitted * Math.max(0, Math.min(1, share)));
+    this.uncommitted -= count;
+    this.stored = Math.max(this.stored, position);
+    this.committed = Math.max(this.committed, position);
+    if (this.settled) this.committed = Math.max(this.committed, this.delivered);
+    return count;
+  }
+
+  grant(epoch: number): void {
+    this.state = 'held';
+    this.holder = this.target;
+    this.holder!.holdings.add(this);
+    this.epoch = epoch;
+    this.delivered = this.#needed = this.committed;
+    this.uncommitted = 0;
+  }
+
+  vacate(): void {
+    this.holder?.holdings.delete(this);
+    this.holder = undefined;
+    this.state = 'vacant';
+  }
+}

@@ -1,0 +1,126 @@
+import { invalidRequest } from '../../protocols/check.js';
+import type { GroupPolled, Offset, PollGroup } from '../../protocols/groups.js';
+import type { Filter, GroupMessage } from '../../protocols/messages.js';
+import { emptyWaitMs, type Gathered } from '../../protocols/router.js';
+import type { Selection } from '../../protocols/shard.js';
+import { Signal, type Task } from '../runtime/task.js';
+import { type GroupTools, queueOf } from './group-tools.js';
+import type { Holding } from './holding.js';
+import type { Member } from './member.js';
+import { notAMember } from './roster.js';
+
+interface Reading {
+  readonly holding: Holding;
+  /** The grant under which it was read. */
+  readonly epoch: number;
+  count: number;
+  lastId: number;
+}
+
+/** One poll of one member. It follows the member's partitions as they change under it. */
+export class MemberPoll {
+  interrupted = false;
+  readonly #woken = new Signal();
+  #restarted = false;
+
+  constructor(
+    private readonly tools: GroupTools,
+    private readonly member: Member,
+    private readonly filter: Filter,
+    private readonly request: PollGroup,
+  ) {}
+
+  /** Ends the wait that is under way. */
+  restart(): void {
+    this.#restarted = true;
+    this.#woken.fire();
+    this.tools.scope.tell(this.tools.router, { type: 'cancel', reader: this.member.reader });
+  }
+
+  *run(): Task<GroupPolled> {
+    const { member } = this;
+    if (member.poll)
+      throw invalidRequest('poll', 'the member has one open already; wait for its reply');
+    member.poll = this;
+    member.setProcessing(false);
+    try {
+      for (;;) {
+        this.#restarted = false;
+        const polled = yield* this.#read();
+        if (member.gone) throw notAMember();
+        if (polled.messages.length > 0) member.setProcessing(true);
+        else if (this.#restarted && !this.interrupted) continue;
+        return polled;
+      }
+    } finally {
+      member.poll = undefined;
+    }
+  }
+
+  *#read(): Task<GroupPolled> {
+    const { member, tools } = this;
+    const { skip, patient } = this.request;
+    const { settings, shards } = queueOf(tools);
+    const holdings = member.active.filter(({ partition }) => !skip?.includes(partition.id));
+    if (holdings.length === 0) {
+      const waitMs = emptyWaitMs(settings.pollBatchTimeoutMs, patient);
+      const cancel = tools.scope.after(waitMs, () => this.#woken.fire());
+      yield* this.#woken.wait();
+      cancel();
+      return { type: 'polled', messages: [], offsets: [], sizeBytes: 0 };
+    }
+    const readings = new Map<number, Reading>();
+    for (const holding of holdings) {
+      readings.set(holding.partition.id, { holding, epoch: holding.epoch, count: 0, lastId: 0 });
+    }
+    const { minBatch, maxBatch, pipelined } = member.options;
+    const gathered = yield* tools.scope.ask(tools.router, {
+      type: 'gather',
+      queue: tools.queue,
+      selections: shards.map((_, shard) => this.#select(holdings, shard)),
+      firstShard: member.nextShard,
+      minBatch: minBatch ?? (pipelined ? settings.consumeMinBatch : undefined),
+      maxBatch,
+      reader: member.reader,
+      patient,
+    });
+    member.nextShard = gathered.nextShard;
+    return this.#deliver(readings, gathered);
+  }
+
+  #select(holdings: readonly Holding[], shard: number): Selection | undefined {
+    const positions: [number, number][] = [];
+    let position = Infinity;
+    for (const { partition, delivered } of holdings) {
+      if (partition.shard !== shard) continue;
+      positions.push([partition.id, delivered]);
+      position = Math.min(position, delivered);
+    }
+    if (positions.length === 0) return undefined;
+    return { filter: this.filter, position, group: { name: this.tools.group, positions } };
+  }
+
+  #deliver(readings: Map<number, Reading>, gathered: Gathered): GroupPolled {
+    let messages = gathered.messages as GroupMessage[];
+    const before = readings.size;
+    for (const [partition, { holding, epoch }] of readings) {
+      if (holding.state !== 'held' || holding.epoch !== epoch || this.member.gone)
+        readings.delete(partition);
+    }
+    if (readings.size < before) {
+      messages = messages.filter(({ partition }) => readings.has(partition));
+      this.#restarted = true;
+    }
+    for (const { partition, id } of messages) {
+      const reading = readings.get(partition)!;
+      reading.count += 1;
+      reading.lastId = id;
+    }
+    const offsets: Offset[] = [];
+    for (const [partition, { holding, epoch, count, lastId }] of readings) {
+      holding.deliver(gathered.positions[holding.partition.shard]!, count, lastId);
+      if (count > 0) offsets.push({ partition, epoch, position: holding.delivered });
+    }
+    return { type: 'polled', messages, offsets, sizeBytes: gathered.sizeBytes };
+  }
+}

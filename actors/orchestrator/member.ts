@@ -1,0 +1,77 @@
+import type { Join, MemberDetails, MemberNotice, WorkReport } from '../../protocols/groups.js';
+import { MAX_PROCESSING_MS } from '../../protocols/limits.js';
+import type { Holding } from './holding.js';
+import type { MemberPoll } from './member-poll.js';
+
+/** One membership. Whoever joins again becomes another. */
+export class Member {
+  /** The partitions that it holds, revoked ones too. */
+  readonly holdings = new Set<Holding>();
+  /** Names its open poll to the Router. */
+  readonly reader = Symbol('member');
+  readonly maxProcessingMs: number;
+  /** Both count only time in which the event loop ran. Unset until the next tick starts them. */
+  silentMs: number | undefined;
+  processingMs: number | undefined;
+  /** It has a batch, and has neither committed it nor polled again. */
+  processing = false;
+  report: WorkReport | undefined;
+  poll: MemberPoll | undefined;
+  nextShard = 0;
+  gone = false;
+
+  constructor(
+    readonly id: string,
+    readonly options: Join,
+    readonly notify: (notice: MemberNotice) => void,
+    /** As it was last told. A reload does not shorten it behind the member's back. */
+    public syncTimeoutMs: number,
+  ) {
+    this.maxProcessingMs = options.maxProcessingTime ?? MAX_PROCESSING_MS;
+  }
+
+  /** Those that it may read. */
+  get active(): Holding[] {
+    return [...this.holdings].filter((holding) => holding.state === 'held');
+  }
+
+  get partitions(): number[] {
+    return this.active.map(({ partition }) => partition.id).sort((left, right) => left - right);
+  }
+
+  /** Lets `tickMs` pass, and returns why the membership has to end, if it has to. */
+  age(tickMs: number): 'silent' | 'slow' | undefined {
+    // Of the first tick, any part may have passed before.
+    this.silentMs = this.silentMs === undefined ? 0 : this.silentMs + tickMs;
+    if (this.processing) {
+      this.processingMs = this.processingMs === undefined ? 0 : this.processingMs + tickMs;
+    }
+    if (this.silentMs >= this.syncTimeoutMs) return 'silent';
+    return (this.processingMs ?? 0) >= this.maxProcessingMs ? 'slow' : undefined;
+  }
+
+  /** Makes its open poll return what it has. */
+  interrupt(): void {
+    if (this.poll) this.poll.interrupted = true;
+    this.poll?.restart();
+  }
+
+  describe(): MemberDetails {
+    const holdings = [...this.holdings];
+    const revoked = holdings.filter(({ state }) => state === 'revoked');
+    const { troubles = [], runningMs = this.processingMs ?? 0 } = this.report ?? {};
+    return {
+      member: this.id,
+      partitions: this.partitions,
+      uncommitted: holdings.reduce((sum, { uncommitted }) => sum + uncommitted, 0),
+      ...(revoked.length > 0 && { handingOver: revoked.map(({ partition }) => partition.id) }),
+      ...(runningMs > 0 && { processingMs: Math.round(runningMs) }),
+      ...(troubles.length > 0 && { troubles }),
+    };
+  }
+
+  setProcessing(processing: boolean): void {
+    this.processing = processing && !this.options.pipelined;
+    this.processingMs = undefined;
+  }
+}

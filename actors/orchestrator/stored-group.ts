@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import { invalidRequest } from '../../protocols/check.js';
+import { CursorCodec, foreignCursor } from '../../protocols/cursor.js';
+import type { Offset } from '../../protocols/groups.js';
+import type { Filter, From } from '../../protocols/messages.js';
+import { type GroupNote, type GroupState, type RedriveMark, START } from '../../protocols/shard.js';
+import { quote } from '../../protocols/text.js';
+import type { Task } from '../runtime/task.js';
+import { type GroupTools, queueOf } from './group-tools.js';
+import { Holding } from './holding.js';
+
+/** What the shards keep of one group: its filter and its cursors. */
+export class StoredGroup {
+  /** By shard, as of the last `load`. A crash at the first join can leave some without. */
+  #states: (GroupState | undefined)[] = [];
+
+  constructor(private readonly tools: GroupTools) {}
+
+  get filter(): Filter | undefined {
+    return this.#states.find((state) => state)?.filter;
+  }
+
+  get complete(): boolean {
+    return this.#states.every((state) => state);
+  }
+
+  get epoch(): number {
+    return Math.max(...this.#states.map((state) => state?.epoch ?? 0));
+  }
+
+  get redriven(): readonly RedriveMark[] {
+    return this.#states[0]?.redriven ?? [];
+  }
+
+  /** The partitions, vacant and at their committed positions. */
+  holdings(): Holding[] {
+    const positions = new Map(this.#states.flatMap((state) => state?.positions ?? []));
+    const { partitions } = this.tools.topology();
+    return partitions.map(
+      (partition) => new Holding(partition, positions.get(partition.id) ?? START),
+    );
+  }
+
+  *load(): Task {
+    const { scope, group } = this.tools;
+    const { shards } = queueOf(this.tools);
+    const lists = yield* scope.all(shards.map((shard) => scope.ask(shard, { type: 'listGroups' })));
+    this.#states = lists.map(({ groups }) => groups.find(({ name }) => name === group));
+  }
+
+  checkFilter(filter: Filter): void {
+    if (!this.filter || isDeepStrictEqual(filter, this.filter)) return;
+    const problem =
+      `the group ${quote(this.tools.group)} was first joined with another routingKey or ` +
+      'shardingKey, and its members share cursors; give the same filter, or use another group';
+    throw invalidRequest('filter', problem);
+  }
+
+  /** Writes the group to the shards that do not have it. */
+  create(filter: Filter, starts: readonly number[]): Task {
+    return this.#place(filter, starts, (shard) => !this.#states[shard]);
+  }
+
+  move(starts: readonly number[]): Task {
+    return this.#place(this.filter!, starts, () => true);
+  }
+
+  *delete(): Task {
+    const note: GroupNote = { type: 'groupDeleted', name: this.tools.group };
+    yield* this.#record(this.#states.map(() => note));
+  }
+
+  commit(offsets: readonly Offset[]): Task {
+    const { group: name, topology } = this.tools;
+    const { partitions } = topology();
+    return this.#record(
+      this.#states.map((_, shard): GroupNote | undefined => {
+        const share = offsets.filter(({ partition }) => partitions[partition]!.shard === shard);
+        if (share.length === 0) return undefined;
+        const epoch = share.reduce((highest, offset) => Math.max(highest, offset.epoch), 0);
+        const positions = share.map(({ partition, position }) => [partition, position] as const);
+        return { type: 'commit', name, epoch, positions };
+      }),
+    );
+  }
+
+  *markRedriven(mark: RedriveMark): Task {
+    const marks = [...this.redriven.filter(({ queue }) => queue !== mark.queue), mark];
+    yield* this.#record([{ type: 'redriven', name: this.tools.group, marks }]);
+    this.#states[0] &&= { ...this.#states[0], redriven: marks };
+  }
+
+  *#place(filter: Filter, starts: readonly number[], wanted: (shard: number) => boolean): Task {
+    const { group: name, topology } = this.tools;
+    const { epoch, redriven } = this;
+    const notes = starts.map((start, shard): GroupNote | undefined => {
+      const partitions = topology().partitions.filter((partition) => partition.shard === shard);
+      const positions = partitions.map(({ id }) => [id, start] as const);
+      const group = { name, filter, positions, epoch, redriven, missed: 0, missedUpToId: 0 };
+      return wanted(shard) ? { type: 'group', group } : undefined;
+    });
+    yield* this.#record(notes);
+  }
+
+  /** A position for each shard. */
+  *resolve(from: From): Task<number[]> {
+    const { scope, queue } = this.tools;
+    const { shards } = queueOf(this.tools);
+    const cursor = new CursorCodec(queue, shards.length).parse(from);
+    const locate = { type: 'locate', notBeforeMs: cursor?.notBeforeMs ?? Infinity } as const;
+    const located = yield* scope.all(shards.map((shard) => scope.ask(shard, locate)));
+    return located.map(({ identity, position }, shard) => {
+      const given = cursor?.shards[shard];
+      if (given?.identity && given.identity !== identity) throw foreignCursor(queue);
+      return Math.max(position, given?.position ?? START);
+    });
+  }
+
+  /** By shard. */
+  *#record(notes: readonly (GroupNote | undefined)[]): Task {
+    const { scope } = this.tools;
+    const { shards } = queueOf(this.tools);
+    yield* scope.all(
+      notes.flatMap((note, shard) =>
+        note ? [scope.ask(shards[shard]!, { type: 'record', note })] : [],
+      ),
+    );
+  }
+}

@@ -1,0 +1,47 @@
+import type { Cancel } from '../../protocols/ports.js';
+import type { GroupTools } from './group-tools.js';
+import type { Member } from './member.js';
+import type { Roster } from './roster.js';
+
+/** An eviction comes at most two ticks late. */
+const TICKS_PER_TIMEOUT = 10;
+const MAX_TICK_MS = 1000;
+
+/**
+ * Finds silent and slow members. It counts ticks and never reads the clock: however long the event
+ * loop is blocked, only one tick passes, so that time is not held against anybody.
+ */
+export class Watchdog {
+  #next: { readonly tickMs: number; readonly cancel: Cancel } | undefined;
+
+  constructor(
+    private readonly tools: GroupTools,
+    private readonly roster: Roster,
+    private readonly evict: (member: Member, reason: 'silent' | 'slow') => void,
+  ) {}
+
+  /** A member has joined, and may need a finer tick than the one that runs. */
+  watch(member: Member): void {
+    const tickMs = this.#tickFor(member);
+    if (tickMs < (this.#next?.tickMs ?? Infinity)) this.#plan(tickMs);
+  }
+
+  #tickFor({ syncTimeoutMs, maxProcessingMs, options }: Member): number {
+    const timeoutMs = Math.min(syncTimeoutMs, options.pipelined ? Infinity : maxProcessingMs);
+    return Math.max(1, Math.min(MAX_TICK_MS, timeoutMs / TICKS_PER_TIMEOUT));
+  }
+
+  #plan(tickMs: number): void {
+    this.#next?.cancel();
+    this.#next = { tickMs, cancel: this.tools.scope.after(tickMs, () => this.#tick(tickMs)) };
+  }
+
+  #tick(tickMs: number): void {
+    this.#next = undefined;
+    for (const member of [...this.roster.members.values()]) {
+      const reason = member.age(tickMs);
+      if (reason) this.evict(member, reason);
+      else this.watch(member);
+    }
+  }
+}

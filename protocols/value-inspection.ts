@@ -1,0 +1,123 @@
+import { types } from 'node:util';
+import { invalidRequest } from './check.js';
+import { SpillwayError } from './errors.js';
+import { MAX_VALUE_DEPTH } from './limits.js';
+import { formatBytes } from './text.js';
+
+const TYPED_ARRAYS = new Set<unknown>(
+  [
+    ...[Buffer, Uint8Array, Uint8ClampedArray, Uint16Array, Uint32Array, BigUint64Array],
+    ...[Int8Array, Int16Array, Int32Array, BigInt64Array, Float32Array, Float64Array],
+  ].map((type) => type.prototype as unknown),
+);
+
+/**
+ * Walks a value before it is encoded, and throws if it is more than data. Its errors name no key or
+ * content, since both are payload.
+ */
+export class ValueInspection {
+  /** Data in the last value that msgpackr would change in silence, in the words of an error. */
+  altered: string | undefined;
+  hasMap = false;
+  /** Less than the value's encoded size, which shared references can make exponential. */
+  #leastBytes = 0;
+
+  constructor(
+    private readonly what: string,
+    private readonly maxBytes: number,
+    private readonly fixForSize: string,
+    private readonly fixForContent = '',
+  ) {}
+
+  inspect(value: unknown): void {
+    this.altered = undefined;
+    this.hasMap = false;
+    this.#leastBytes = 0;
+    this.#visit(value, 0);
+    this.#checkSize();
+  }
+
+  refuse(found: string): never {
+    const problem = `it holds ${found}, which would not come back equal`;
+    throw invalidRequest(this.what, problem + this.fixForContent);
+  }
+
+  #visit(value: unknown, depth: number): void {
+    this.#leastBytes += 1;
+    if (typeof value === 'string') {
+      this.#visitString(value);
+    } else if (typeof value === 'number') {
+      if (Object.is(value, -0)) this.altered = '-0 (adding 0 makes it 0)';
+    } else if (typeof value === 'object') {
+      if (value !== null) this.#visitObject(value, depth + 1);
+    } else if (typeof value === 'function' || typeof value === 'symbol') {
+      this.refuse(`a ${typeof value}`);
+    }
+  }
+
+  #visitString(text: string): void {
+    this.#leastBytes += text.length;
+    this.#checkSize();
+    if (!text.isWellFormed()) this.altered = 'a string with a lone surrogate';
+  }
+
+  #visitObject(value: object, depth: number): void {
+    if (depth > MAX_VALUE_DEPTH) this.refuse(`a cycle, or over ${MAX_VALUE_DEPTH} levels`);
+    this.#checkSize();
+    const prototype: unknown = Object.getPrototypeOf(value);
+    if (prototype === Object.prototype) this.#visitFields(value as Record<string, unknown>, depth);
+    else if (prototype === Array.prototype && Array.isArray(value)) this.#visitItems(value, depth);
+    else this.#visitBuiltIn(value, prototype, depth);
+    for (const key of Object.getOwnPropertySymbols(value)) {
+      if (Object.prototype.propertyIsEnumerable.call(value, key)) this.refuse('a symbol as a key');
+    }
+  }
+
+  /** `for…in` reads the keys and the fields from V8's cache for the object's shape. */
+  #visitFields(fields: Record<string, unknown>, depth: number): void {
+    for (const key in fields) {
+      if (!Object.prototype.hasOwnProperty.call(fields, key)) continue;
+      if (key === '__proto__') this.altered = 'the key __proto__';
+      this.#visitString(key);
+      this.#visit(fields[key], depth);
+    }
+  }
+
+  #visitItems(items: readonly unknown[], depth: number): void {
+    const irregular = 'an array with holes or named properties';
+    for (let index = 0; index < items.length; index++) {
+      const item = items[index];
+      if (item === undefined && !(index in items)) this.refuse(irregular);
+      this.#visit(item, depth);
+    }
+    if (Object.values(items).length !== items.length) this.refuse(irregular);
+  }
+
+  #visitBuiltIn(value: object, prototype: unknown, depth: number): void {
+    if (TYPED_ARRAYS.has(prototype) && ArrayBuffer.isView(value)) {
+      this.#leastBytes += value.byteLength;
+      return;
+    }
+    if (prototype === null) {
+      this.refuse('an object with no prototype ({ ...object } makes a plain copy)');
+    }
+    if (prototype === Date.prototype && types.isDate(value)) {
+      if (Number.isNaN(value.getTime())) this.altered = 'an invalid Date';
+    } else if (prototype === Set.prototype && types.isSet(value)) {
+      for (const item of value) this.#visit(item, depth);
+    } else if (prototype === Map.prototype && types.isMap(value)) {
+      this.hasMap = true;
+      for (const [key, item] of value as Map<unknown, unknown>) {
+        this.#visit(key, depth);
+        this.#visit(item, depth);
+      }
+    } else this.refuse('an instance of a class');
+    if (Object.keys(value).length > 0) this.refuse('a Date, Set or Map with properties');
+  }
+
+  #checkSize(): void {
+    if (this.#leastBytes <= this.maxBytes) return;
+    const problem = `The ${this.what} is larger than ${formatBytes(this.maxBytes)}.`;
+    throw new SpillwayError('TOO_LARGE', `${problem} ${this.fixForSize}`);
+  }
+}

@@ -1,0 +1,182 @@
+import { inspect } from 'node:util';
+import { expected, messageOf } from '../../../protocols/errors.js';
+import type { Trouble, WorkReport } from '../../../protocols/groups.js';
+import { MAX_PROCESSING_MS } from '../../../protocols/limits.js';
+import type { Cancel } from '../../../protocols/ports.js';
+import type { GroupMeter } from '../../inspect/meters.js';
+import type { Link } from '../link.js';
+import type { PayloadCheck } from '../payload-schema.js';
+import {
+  backoffMs,
+  type ConsumeOptions,
+  DEFAULT_RETRIES,
+  type Handler,
+} from './consume-options.js';
+import type { Dispatcher } from './dispatcher.js';
+import type { Job } from './lane.js';
+import type { Membership } from './membership.js';
+import { callHost, kindOfError } from './options.js';
+
+const REPORTED_TROUBLES = 10;
+const MAX_TICK_MS = 1000;
+const TICKS_PER_TIMEOUT = 10;
+
+export interface AttemptTools {
+  readonly link: Link;
+  readonly membership: Membership;
+  readonly dispatcher: Dispatcher;
+  readonly handler: Handler<unknown>;
+  readonly payloads: PayloadCheck | undefined;
+  readonly options: ConsumeOptions;
+}
+
+/** Calls the handler, and sees a failing message through its retries to the dead-letter queue. */
+export class Attempts {
+  readonly #troubles = new Map<Job, Trouble>();
+  readonly #meter: GroupMeter;
+  #cancelTick: Cancel | undefined;
+
+  constructor(private readonly tools: AttemptTools) {
+    const { link, membership } = tools;
+    this.#meter = link.system.meters.group(membership.queue, membership.group);
+  }
+
+  report(): WorkReport {
+    for (const job of this.#troubles.keys()) {
+      if (this.tools.dispatcher.isStale(job)) this.#troubles.delete(job);
+    }
+    const running = [...this.tools.dispatcher.running];
+    return {
+      troubles: [...this.#troubles.values()].slice(0, REPORTED_TROUBLES),
+      runningMs: running.reduce((longest, { runningMs }) => Math.max(longest, runningMs), 0),
+    };
+  }
+
+  run(job: Job): void {
+    const { handler, payloads } = this.tools;
+    job.runningMs = -1;
+    job.attempts += 1;
+    try {
+      const invalid = payloads && !job.parsed ? payloads.parse(job.message) : undefined;
+      if (invalid) throw invalid;
+      job.parsed = true;
+      const result = handler(job.message, {
+        signal: job.lane.controller.signal,
+        attempt: job.attempts,
+      });
+      if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') {
+        this.#cancelTick ??= this.#planTick();
+        Promise.resolve(result).then(
+          () => this.#succeed(job),
+          (error: unknown) => this.#fail(job, error),
+        );
+        return;
+      }
+    } catch (error) {
+      return void this.#fail(job, error);
+    }
+    this.#succeed(job);
+  }
+
+  #succeed(job: Job): void {
+    const { dispatcher, membership } = this.tools;
+    if (dispatcher.isStale(job)) return;
+    this.#meter.handled += 1;
+    if (job.attempts > 1 && this.#troubles.delete(job)) membership.syncNow();
+    dispatcher.finish(job);
+  }
+
+  async #fail(job: Job, error: unknown): Promise<void> {
+    const { link, dispatcher, options } = this.tools;
+    const { deadLetter, retries = DEFAULT_RETRIES, backoff = {}, onError } = options;
+    if (dispatcher.isStale(job)) return;
+    // A handler that gives up because it was told to has not failed on this message.
+    if (job.lane.controller.signal.aborted) return dispatcher.suspend(job);
+    this.#meter.failures += 1;
+    if (onError) callHost(link, 'onError', () => onError(error, job.message));
+    const spent = job.attempts > retries;
+    const buried = spent && deadLetter !== undefined && (await this.#bury(job, deadLetter, error));
+    if (dispatcher.isStale(job)) return;
+    if (buried) {
+      if (this.#troubles.delete(job)) this.tools.membership.syncNow();
+      return dispatcher.finish(job);
+    }
+    this.#noteTrouble(job, error, spent && deadLetter === undefined);
+    if (!job.lane.draining) {
+      const delayMs = backoffMs(backoff, job.attempts);
+      job.cancelRetry = link.system.clock.after(delayMs, () => dispatcher.retry(job));
+    }
+    dispatcher.suspend(job);
+  }
+
+  async #bury(job: Job, deadLetter: string, cause: unknown): Promise<boolean> {
+    const { link, membership, options } = this.tools;
+    const { id, attempts, lane } = job;
+    const { partition, epoch, member } = lane;
+    const error = cause instanceof Error ? `${cause.name}: ${cause.message}` : describe(cause);
+    try {
+      await membership.request({
+        type: 'bury',
+        member,
+        partition,
+        epoch,
+        id,
+        deadLetter,
+        attempts,
+        error,
+      });
+    } catch (failure) {
+      const message = `A message could not be moved to its dead-letter queue, and is retried: ${messageOf(failure)}`;
+      link.system.logger.error({ ...this.#fields(job), code: expected(failure).code }, message);
+      if (options.onError) callHost(link, 'onError', () => options.onError!(failure));
+      return false;
+    }
+    this.#meter.deadLetters += 1;
+    const message = `A handler threw ${kindOfError(cause)}, and its message went to the dead-letter queue.`;
+    link.system.logger.warn({ ...this.#fields(job), deadLetter }, message);
+    return true;
+  }
+
+  #noteTrouble(job: Job, cause: unknown, forever: boolean): void {
+    const { link, membership } = this.tools;
+    const { id, attempts, lane } = job;
+    const error = kindOfError(cause);
+    const turnedForever = forever && !this.#troubles.get(job)?.forever;
+    this.#troubles.set(job, { partition: lane.partition, id, attempts, error, forever });
+    if (this.#troubles.size <= REPORTED_TROUBLES) membership.syncNow();
+    // Attempts 1, 2, 4, 8 and so on.
+    if (!turnedForever && (attempts & (attempts - 1)) !== 0) return;
+    const fate = forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
+    link.system.logger.warn(
+      this.#fields(job),
+      `A handler threw ${error}. ${fate}, and its key waits.`,
+    );
+  }
+
+  #fields({ lane, id, attempts }: Job): object {
+    const { queue, group } = this.tools.membership;
+    return { queue, group, partition: lane.partition, id, attempts };
+  }
+
+  /** Counts ticks, as the group does, so that a blocked event loop is not held against a handler. */
+  #planTick(): Cancel {
+    const { link, dispatcher, membership, options } = this.tools;
+    const { maxProcessingTime = MAX_PROCESSING_MS } = options;
+    const tickMs = Math.min(MAX_TICK_MS, maxProcessingTime / TICKS_PER_TIMEOUT);
+    return link.system.clock.after(tickMs, () => {
+      for (const job of dispatcher.running) {
+        job.runningMs = job.runningMs < 0 ? 0 : job.runningMs + tickMs;
+        if (job.runningMs < maxProcessingTime) continue;
+        const message =
+          'A handler ran past maxProcessingTime. The worker leaves its group, and joins again.';
+        link.system.logger.warn(this.#fields(job), message);
+        void membership.leave('slow');
+      }
+      this.#cancelTick = dispatcher.running.size > 0 ? this.#planTick() : undefined;
+    });
+  }
+}
+
+function describe(thrown: unknown): string {
+  return typeof thrown === 'string' ? thrown : inspect(thrown, { depth: 1, breakLength: Infinity });
+}

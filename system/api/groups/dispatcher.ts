@@ -1,0 +1,147 @@
+import Denque from 'denque';
+import { SpillwayError } from '../../../protocols/errors.js';
+import type { GroupPolled } from '../../../protocols/groups.js';
+import type { Account } from '../../../protocols/memory.js';
+import { Job, Lane } from './lane.js';
+
+/** What a message takes on the heap besides its content. */
+const JOB_HEAP_BYTES = 400;
+
+export interface DispatcherHooks {
+  /** Runs a job, and later calls `finish` or `suspend` with it. */
+  run(job: Job): void;
+  /** A lane's finished prefix has grown, or it has nothing more to do before its hand-over. */
+  progressed(lane: Lane): void;
+}
+
+/** Decides which message runs next: oldest first, each key in order, and no more than allowed at once. */
+export class Dispatcher {
+  /** By partition, draining ones too. */
+  readonly lanes = new Map<number, Lane>();
+  readonly running = new Set<Job>();
+  paused = false;
+  /** In the order of delivery. */
+  #ready = new Denque<Job>();
+  #sequence = 0;
+  #pumping = false;
+
+  constructor(
+    /** Unset: one at a time in each partition. */
+    private readonly concurrency: number | undefined,
+    private readonly account: Account,
+    private readonly hooks: DispatcherHooks,
+  ) {}
+
+  open(partition: number, epoch: number, member: string): void {
+    const old = this.lanes.get(partition);
+    if (old) this.drop(old);
+    this.lanes.set(partition, new Lane(partition, epoch, member));
+  }
+
+  /** Takes a poll's messages, but for those of a partition that was revoked on their way here. */
+  add({ messages, offsets, sizeBytes }: GroupPolled): void {
+    const lanes = new Map<number, Lane>();
+    for (const { partition, epoch } of offsets) {
+      const lane = this.lanes.get(partition);
+      if (lane?.epoch === epoch && !lane.draining) lanes.set(partition, lane);
+    }
+    const jobBytes = JOB_HEAP_BYTES + Math.ceil(sizeBytes / messages.length);
+    for (const message of messages) {
+      const lane = lanes.get(message.partition);
+      if (!lane) continue;
+      const key = this.concurrency === undefined ? '' : message.shardingKey;
+      const job = new Job(lane, message, key, this.#sequence++, jobBytes);
+      this.account.add(jobBytes);
+      if (lane.add(job)) this.#makeReady(job);
+    }
+    this.pump();
+  }
+
+  /** Whether the job's lane has been dropped, and nothing it does counts any more. */
+  isStale({ lane }: Job): boolean {
+    return this.lanes.get(lane.partition) !== lane;
+  }
+
+  finish(job: Job): void {
+    const { lane, successor } = job;
+    this.account.add(-lane.finish(job));
+    if (successor) this.#makeReady(successor);
+    this.#leaveSlot(job);
+  }
+
+  /** The job has failed. It gives up its slot, and its key waits for `retry`. */
+  suspend(job: Job): void {
+    this.#leaveSlot(job);
+  }
+
+  retry(job: Job): void {
+    job.cancelRetry = undefined;
+    this.#makeReady(job);
+    this.pump();
+  }
+
+  /**
+   * Prepares a lane's hand-over. The gaps below its last started message are still filled, so that
+   * all that has been handled can be committed. Failed messages are left to the next holder.
+   */
+  drain(lane: Lane): void {
+    lane.limitId = this.paused ? 0 : Math.min(lane.limitId, lane.lastStartedId);
+    this.#unready(lane);
+    this.hooks.progressed(lane);
+  }
+
+  /** Forgets a lane. Handlers that still run in it are told, and no longer waited for. */
+  drop(lane: Lane): void {
+    if (this.lanes.get(lane.partition) !== lane) return;
+    this.lanes.delete(lane.partition);
+    lane.limitId = 0;
+    this.#unready(lane);
+    this.account.add(-lane.jobs.toArray().reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
+    const abandoned = [...this.running].filter((job) => job.lane === lane);
+    for (const job of abandoned) this.running.delete(job);
+    if (abandoned.length > 0) lane.controller.abort(fenced(lane.partition));
+  }
+
+  pump(): void {
+    // A handler that returns at once comes back here, and must not grow the stack.
+    if (this.#pumping) return;
+    this.#pumping = true;
+    while (!this.paused && this.running.size < (this.concurrency ?? Infinity)) {
+      const job = this.#ready.shift();
+      if (!job) break;
+      job.lane.lastStartedId = Math.max(job.lane.lastStartedId, job.id);
+      this.running.add(job);
+      this.hooks.run(job);
+    }
+    this.#pumping = false;
+  }
+
+  #makeReady(job: Job): void {
+    if (job.id > job.lane.limitId) return;
+    const ready = this.#ready;
+    let place = ready.length;
+    while (place > 0 && ready.peekAt(place - 1)!.sequence > job.sequence) place--;
+    if (place === ready.length) ready.push(job);
+    else ready.splice(place, 0, job);
+    job.lane.active += 1;
+  }
+
+  #unready(lane: Lane): void {
+    const before = this.#ready.toArray();
+    this.#ready = new Denque(before.filter((job) => job.lane !== lane || job.id <= lane.limitId));
+    lane.active -= before.length - this.#ready.length;
+    for (const job of lane.jobs.toArray()) job.cancelRetry?.();
+  }
+
+  #leaveSlot(job: Job): void {
+    this.running.delete(job);
+    job.lane.active -= 1;
+    this.hooks.progressed(job.lane);
+    this.pump();
+  }
+}
+
+function fenced(partition: number): SpillwayError {
+  const message = `Partition ${partition} has been taken from this worker, and its next holder gets the message.`;
+  return new SpillwayError('FENCED', message);
+}

@@ -1,0 +1,82 @@
+import Denque from 'denque';
+import type { GroupMessage } from '../../../protocols/messages.js';
+import type { Cancel } from '../../../protocols/ports.js';
+
+/** One message on its way through the handler. */
+export class Job {
+  attempts = 0;
+  done = false;
+  /** Whether its payload is the schema's output already. */
+  parsed = false;
+  /** The next message of its key, which waits for it. */
+  successor: Job | undefined = undefined;
+  /** Set while it waits for a retry. */
+  cancelRetry: Cancel | undefined = undefined;
+  /** How long its current call has run, not counting a blocked event loop. */
+  runningMs = 0;
+  /** A copy, since the handler may change the message. */
+  readonly id: number;
+
+  constructor(
+    readonly lane: Lane,
+    readonly message: GroupMessage,
+    /** Jobs with one key run in order. Without one, it waits for nothing. */
+    readonly key: string | undefined,
+    /** The order of delivery, over all partitions. */
+    readonly sequence: number,
+    /** About. */
+    readonly sizeBytes: number,
+  ) {
+    this.id = message.id;
+  }
+}
+
+/** The messages of one partition under one grant of it. */
+export class Lane {
+  readonly controller = new AbortController();
+  /** From the first that is not done. */
+  readonly jobs = new Denque<Job>();
+  /** All below it is done. */
+  finished = 0;
+  committed = 0;
+  /** Jobs that are ready or running. */
+  active = 0;
+  lastStartedId = 0;
+  /** No job above it starts. It is lowered when the partition has to be handed back. */
+  limitId = Infinity;
+  /** The last job of each key. */
+  readonly #tails = new Map<string, Job>();
+
+  constructor(
+    readonly partition: number,
+    readonly epoch: number,
+    readonly member: string,
+  ) {}
+
+  get draining(): boolean {
+    return this.limitId < Infinity;
+  }
+
+  /** True if the job need not wait for another. */
+  add(job: Job): boolean {
+    this.jobs.push(job);
+    if (job.key === undefined) return true;
+    const before = this.#tails.get(job.key);
+    this.#tails.set(job.key, job);
+    if (before) before.successor = job;
+    return !before;
+  }
+
+  /** Returns the bytes of the jobs that this adds to the finished prefix. */
+  finish(job: Job): number {
+    job.done = true;
+    if (job.key !== undefined && !job.successor) this.#tails.delete(job.key);
+    let freedBytes = 0;
+    while (this.jobs.peekFront()?.done) {
+      const first = this.jobs.shift()!;
+      this.finished = first.id + 1;
+      freedBytes += first.sizeBytes;
+    }
+    return freedBytes;
+  }
+}

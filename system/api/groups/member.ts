@@ -1,0 +1,132 @@
+import { z } from 'zod';
+import { check } from '../../../protocols/check.js';
+import { closedError } from '../../../protocols/errors.js';
+import type { GroupPolled } from '../../../protocols/groups.js';
+import type { GroupMessage } from '../../../protocols/messages.js';
+import type { Link } from '../link.js';
+import type { PayloadCheck } from '../payload-schema.js';
+import { Turns } from '../turns.js';
+import { hasCode, Membership } from './membership.js';
+import { announceAssigned, announceRevoked, groupOptionsOf } from './options.js';
+import { type JoinOptions, joinOptionsShape } from './options.js';
+
+const optionsSchema = z.strictObject(joinOptionsShape);
+/** Restarts and lost memberships that one poll rides out. An actor past its budget fails at once. */
+const MAX_SETBACKS = 20;
+
+export interface GroupBatch<Payload = unknown> {
+  readonly messages: GroupMessage<Payload>[];
+  /** Durably marks these messages as done, and all before them in their partitions. */
+  commit(): Promise<void>;
+}
+
+/** One member of a group. Iterating yields batches that are never empty, and closes it at the end. */
+export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<Payload>> {
+  readonly #link: Link;
+  readonly #membership: Membership;
+  readonly #payloads: PayloadCheck | undefined;
+  readonly #signal: AbortSignal | undefined;
+  readonly #turns = new Turns();
+  readonly #onAbort = (): void => void this.close();
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(
+    link: Link,
+    queue: string,
+    group: string,
+    payloads: PayloadCheck | undefined,
+    options: JoinOptions,
+  ) {
+    check(optionsSchema, options, 'options');
+    this.#link = link;
+    this.#payloads = payloads;
+    this.#signal = options.signal;
+    this.#membership = new Membership(
+      link,
+      queue,
+      group,
+      groupOptionsOf(link, queue, group, options),
+      {
+        assigned: (partitions) => announceAssigned(link, options, partitions),
+        revoked: (partitions, reason) => announceRevoked(link, options, partitions, reason),
+      },
+    );
+    if (this.#signal?.aborted) this.#onAbort();
+    else this.#signal?.addEventListener('abort', this.#onAbort, { once: true });
+    this.#membership.joinSoon();
+  }
+
+  /** Those that it holds now, in ascending order. */
+  get partitions(): number[] {
+    return this.#membership.partitions;
+  }
+
+  /** One request. It may return no messages. It lets go of the partitions that have been revoked. */
+  poll(): Promise<GroupBatch<Payload>> {
+    return this.#turns.take(() => this.#poll(false));
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<GroupBatch<Payload>, void> {
+    try {
+      while (!this.#ended) {
+        const batch = await this.#turns
+          .take(() => this.#poll(true))
+          .catch((error: unknown) => {
+            if (!this.#ended) throw error;
+          });
+        if (batch?.messages.length && !this.#ended) yield batch;
+      }
+    } finally {
+      // A loop that has been left would otherwise keep its partitions from everybody.
+      await this.close();
+    }
+  }
+
+  /** Leaves the group. What it has not committed goes to the next holder. */
+  close(): Promise<void> {
+    this.#signal?.removeEventListener('abort', this.#onAbort);
+    return (this.#closing ??= this.#membership.close().then(() => this.#turns.idle()));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  get #ended(): boolean {
+    return this.#membership.closed || this.#link.system.closed;
+  }
+
+  async #poll(patient: boolean): Promise<GroupBatch<Payload>> {
+    const membership = this.#membership;
+    if (membership.closed) throw closedError('The member');
+    for (let setbacks = 0; ; setbacks++) {
+      try {
+        const member = await membership.join();
+        return await this.#toBatch(
+          member,
+          await membership.request({ type: 'poll', member, patient }),
+        );
+      } catch (error) {
+        if (membership.closed) return { messages: [], commit: () => Promise.resolve() };
+        if (!hasCode(error, 'FENCED', 'UNAVAILABLE') || setbacks === MAX_SETBACKS) throw error;
+      }
+    }
+  }
+
+  async #toBatch(member: string, { messages, offsets }: GroupPolled): Promise<GroupBatch<Payload>> {
+    for (const message of this.#payloads ? messages : []) {
+      const failure = this.#payloads!.parse(message);
+      if (!failure) continue;
+      // The next poll would go on behind this batch, and its commit would cover it.
+      await this.#membership.leave('restart');
+      throw failure;
+    }
+    let committed = offsets.length === 0;
+    const commit = async (): Promise<void> => {
+      if (!committed) await this.#membership.request({ type: 'commit', member, offsets });
+      committed = true;
+    };
+    return { messages: messages as GroupMessage<Payload>[], commit };
+  }
+}

@@ -1,0 +1,253 @@
+import { findQueue } from '../../../config/topology.js';
+import { check, functionSchema, invalidRequest } from '../../../protocols/check.js';
+import { expected, type SpillwayError } from '../../../protocols/errors.js';
+import type { RevokeReason } from '../../../protocols/groups.js';
+import { PREFETCH_BYTES } from '../../../protocols/limits.js';
+import type { Account } from '../../../protocols/memory.js';
+import type { Link } from '../link.js';
+import type { PayloadCheck } from '../payload-schema.js';
+import { Attempts } from './attempts.js';
+import { Bell } from './bell.js';
+import {
+  backoffMs,
+  type ConsumeOptions,
+  consumeOptionsSchema,
+  type Handler,
+} from './consume-options.js';
+import { Dispatcher } from './dispatcher.js';
+import type { Lane } from './lane.js';
+import { hasCode, Membership } from './membership.js';
+import { announceAssigned, announceRevoked, callHost, groupOptionsOf } from './options.js';
+
+/** A partition with this many unfinished messages is not read, until half of them are done. */
+const MIN_WINDOW = 200;
+const RECOVERY_BACKOFF = { initial: 10, max: 1000 };
+
+/** A member that runs a handler for each message. It reads and commits while the handlers work. */
+export class Worker {
+  /** Resolves once it has closed. It rejects if a failure that no retry can mend has ended it. */
+  readonly done: Promise<void>;
+  readonly #link: Link;
+  readonly #options: ConsumeOptions;
+  readonly #membership: Membership;
+  readonly #dispatcher: Dispatcher;
+  readonly #account: Account;
+  readonly #window: number;
+  readonly #readerBell = new Bell();
+  readonly #committerBell = new Bell();
+  /** The lanes that the reader has enough of. */
+  readonly #full = new Set<Lane>();
+  readonly #close = (): Promise<void> => this.close();
+  readonly #onAbort = (): void => this.#abort();
+  #closing = false;
+  #failure: SpillwayError | undefined;
+
+  /** @internal */
+  constructor(
+    link: Link,
+    queue: string,
+    group: string,
+    payloads: PayloadCheck | undefined,
+    handler: Handler<unknown>,
+    options: ConsumeOptions,
+  ) {
+    check(functionSchema, handler, 'handler');
+    check(consumeOptionsSchema, options, 'options');
+    const { concurrency, deadLetter, signal } = options;
+    const groupOptions = { ...groupOptionsOf(link, queue, group, options), pipelined: true };
+    if (deadLetter === queue) throw invalidRequest('options', 'deadLetter: must be another queue');
+    if (deadLetter !== undefined) findQueue(link.system.topology, deadLetter);
+    this.#link = link;
+    this.#options = options;
+    this.#window = Math.max(MIN_WINDOW, 2 * (concurrency ?? 0));
+    this.#account = link.system.ledger.open(`${queue}.${group}`);
+    const dispatcher = (this.#dispatcher = new Dispatcher(concurrency, this.#account, {
+      run: (job) => attempts.run(job),
+      progressed: (lane) => this.#progressed(lane),
+    }));
+    const membership = (this.#membership = new Membership(link, queue, group, groupOptions, {
+      assigned: (partitions, epoch, member) => this.#assigned(partitions, epoch, member),
+      revoked: (partitions, reason) => this.#revoked(partitions, reason),
+      report: () => attempts.report(),
+    }));
+    const attempts: Attempts = new Attempts({
+      link,
+      membership,
+      dispatcher,
+      handler,
+      payloads,
+      options,
+    });
+    this.#closing = signal?.aborted ?? false;
+    this.done = this.#live();
+    this.done.catch(() => undefined);
+  }
+
+  /** Those that it holds now, in ascending order. */
+  get partitions(): number[] {
+    return this.#membership.partitions;
+  }
+
+  get paused(): boolean {
+    return this.#dispatcher.paused;
+  }
+
+  /** Starts no more handlers. It stays a member, and keeps its partitions. */
+  pause(): void {
+    this.#dispatcher.paused = true;
+    for (const lane of this.#lanes) if (lane.draining) this.#dispatcher.drain(lane);
+  }
+
+  resume(): void {
+    this.#dispatcher.paused = false;
+    this.#dispatcher.pump();
+  }
+
+  /** Lets running handlers finish, commits, and hands the partitions back. No handler may await it. */
+  close(): Promise<void> {
+    this.#closing = true;
+    for (const lane of this.#lanes) this.#dispatcher.drain(lane);
+    this.#membership.interrupt();
+    this.#readerBell.ring();
+    this.#committerBell.ring();
+    return this.done;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  get #lanes(): Lane[] {
+    return [...this.#dispatcher.lanes.values()];
+  }
+
+  async #live(): Promise<void> {
+    const { drains, runtime } = this.#link.system;
+    const { signal } = this.#options;
+    drains.add(this.#close);
+    runtime.liveness.hold();
+    signal?.addEventListener('abort', this.#onAbort, { once: true });
+    const reading = this.#read();
+    await this.#commit();
+    await this.#membership.close();
+    await reading;
+    signal?.removeEventListener('abort', this.#onAbort);
+    this.#account.close();
+    runtime.liveness.release();
+    drains.delete(this.#close);
+    if (this.#failure) throw this.#failure;
+  }
+
+  #abort(): void {
+    void this.close();
+    for (const { controller } of this.#lanes) controller.abort(this.#options.signal?.reason);
+  }
+
+  #assigned(partitions: number[], epoch: number, member: string): void {
+    if (!this.#closing)
+      for (const partition of partitions) this.#dispatcher.open(partition, epoch, member);
+    announceAssigned(this.#link, this.#options, partitions);
+  }
+
+  #revoked(partitions: number[], reason: RevokeReason): void {
+    for (const lane of this.#lanes) {
+      if (reason !== 'rebalance') this.#dispatcher.drop(lane);
+      else if (partitions.includes(lane.partition)) this.#dispatcher.drain(lane);
+    }
+    this.#committerBell.ring();
+    announceRevoked(this.#link, this.#options, partitions, reason);
+  }
+
+  #progressed(lane: Lane): void {
+    this.#committerBell.ring();
+    if (this.#full.size > 0 && this.#full.has(lane) && !this.#hasEnough(lane, this.#window / 2)) {
+      this.#full.delete(lane);
+      this.#membership.interrupt();
+    }
+  }
+
+  #hasEnough({ jobs }: Lane, count: number): boolean {
+    return jobs.length >= count || (jobs.length > 0 && this.#account.bytes >= PREFETCH_BYTES);
+  }
+
+  async #read(): Promise<void> {
+    const membership = this.#membership;
+    for (let failures = 0; !this.#closing;) {
+      try {
+        const member = await membership.join();
+        const full = this.#lanes.filter(
+          (lane) => this.#full.has(lane) || this.#hasEnough(lane, this.#window),
+        );
+        this.#full.clear();
+        for (const lane of full) this.#full.add(lane);
+        const skip = full.map(({ partition }) => partition);
+        if (this.#closing) return;
+        this.#dispatcher.add(
+          await membership.request({ type: 'poll', member, skip, patient: true }),
+        );
+        failures = 0;
+      } catch (error) {
+        if (!this.#closing) await this.#recover(error, ++failures, this.#readerBell);
+      }
+    }
+  }
+
+  /** Commits what is finished, and lets go of drained lanes, until the last has gone at closing. */
+  async #commit(): Promise<void> {
+    for (let failures = 0; !this.#closing || this.#dispatcher.lanes.size > 0;) {
+      const lanes = this.#lanes;
+      const drained = lanes.filter((lane) => lane.draining && lane.active === 0);
+      const ahead = lanes.filter((lane) => lane.finished > lane.committed);
+      try {
+        if (ahead.length > 0) await this.#commitLanes(ahead);
+        failures = 0;
+      } catch (error) {
+        // Whatever is not committed by now is the next holder's to do again.
+        if (this.#closing && !hasCode(error, 'FENCED')) this.#failure ??= expected(error);
+        if (this.#closing) for (const lane of ahead) lane.committed = lane.finished;
+        else await this.#recover(error, ++failures, new Bell());
+      }
+      for (const lane of drained) this.#release(lane);
+      if (ahead.length + drained.length === 0) await this.#committerBell.wait();
+    }
+  }
+
+  async #commitLanes(lanes: readonly Lane[]): Promise<void> {
+    const offsets = lanes.map(({ partition, epoch, finished }) => ({
+      partition,
+      epoch,
+      position: finished,
+    }));
+    await this.#membership.request({ type: 'commit', member: lanes[0]!.member, offsets });
+    lanes.forEach((lane, index) => (lane.committed = offsets[index]!.position));
+  }
+
+  #release(lane: Lane): void {
+    const { member, partition, epoch } = lane;
+    this.#dispatcher.drop(lane);
+    // A partition that was committed in full has moved on already.
+    this.#membership.request({ type: 'release', member, partition, epoch }).catch(() => undefined);
+  }
+
+  /** Waits before the next try, or closes the worker if there is no point in one. */
+  async #recover(error: unknown, failures: number, bell: Bell): Promise<void> {
+    const { system } = this.#link;
+    const failure = expected(error);
+    const { code, retryable, message } = failure;
+    const { queue, group } = this.#membership;
+    const { onError } = this.#options;
+    // The group tells a member that it drops, and the membership joins again by itself.
+    if (code !== 'FENCED') {
+      system.logger.error({ queue, group, code }, message);
+      if (onError) callHost(this.#link, 'onError', () => onError(failure));
+    }
+    if (!retryable && code !== 'FENCED' && code !== 'OUTCOME_UNKNOWN') {
+      this.#failure ??= failure;
+      return void this.close();
+    }
+    if (failures === 1) return;
+    const cancel = system.clock.after(backoffMs(RECOVERY_BACKOFF, failures), () => bell.ring());
+    await bell.wait();
+    cancel();
+  }
+}

@@ -1,0 +1,12 @@
+import type { Dump } from '../../protocols/dump.js';
+import type { ActorSystem } from '../actor-system.js';
+import { diagnose } from './diagnosis.js';
+
+/** Reads the actors' state past their mailboxes. */
+export function takeDump({ runtime, orchestrator, ledger, refusals }: ActorSystem): Dump {
+  const root = runtime.describe();
+  const memory = ledger.describe();
+  // For the next dump: this one cannot wait for a count.
+  runtime.tell(orchestrator, { type: 'measureLag' });
+  return { diagnosis: diagnose(root, memory, refusals.current), memory, root };
+}
