@@ -45,6 +45,8 @@ export class DurationHistogram extends Histogram {
       const sum = { metricName: `${name}_sum`, labels, value: meter.totalMs / 1000 };
       return [...buckets, sum, { metricName: `${name}_count`, labels, value: within }];
     });
+    // `get` reads `sharedLabels` from every value.
+    for (const value of values) Object.assign(value, { sharedLabels: {} });
     return Promise.resolve({ name, help, type, aggregator, values, collect: () => undefined });
   }
 }

@@ -18,7 +18,8 @@ export function registerMetrics(system: ActorSystem, host: HostRegistry | undefi
   if (names.some((name) => host.getSingleMetric(name))) {
     throw invalidRequest('registry', 'it has the metrics of another Spillway; give each its own');
   }
-  for (const name of names) host.registerMetric(own.getSingleMetric(name)!);
+  // Copies, because an OpenMetrics registry renames the counters that it is given.
+  for (const metric of createMetrics(system)) host.registerMetric(metric);
   system.afterClose.add(() => names.forEach((name) => host.removeSingleMetric(name)));
   return own;
 }
