@@ -26,6 +26,6 @@ check() {
     --module nodenext --target es2022 --lib es2022 --types node --typeRoots "$root/node_modules/@types"
 }
 
-tarball=$(cd "$root" && npm pack --silent --pack-destination "$work")
-check tarball "$work/$tarball"
+(cd "$root" && npm pack --loglevel=error --pack-destination "$work")
+check tarball "$work"/spillway-*.tgz
 check git "git+file://$root#$(git -C "$root" rev-parse HEAD)"

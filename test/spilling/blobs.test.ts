@@ -89,13 +89,18 @@ describe('spilling: a store', () => {
   });
 
   it('does not let a busy client starve another', async () => {
-    const { sw, store } = await startSpilling(sandbox());
+    const { sw, store, faulty } = await startSpilling(sandbox());
+    const other = sw.spill.open('other');
+    await Promise.all([store.put('first', blobOf(1, 1)), other.put('first', blobOf(1, 1))]);
+    const sizes = [];
+    faulty.on('write', PART, (real, file, buffers, position) => {
+      sizes.push(...buffers.map(({ length }) => length));
+      return real(file, buffers, position);
+    });
     const blob = blobOf(1, 64 * 1024);
-    let written = 0;
-    const flood = range(400).map((id) => store.put(id, blob).then(() => written++));
-    await sw.spill.open('other').put(1, blob);
-    assert(written < 200, `${written} went first`);
-    await Promise.all(flood);
+    const flood = range(200).map((id) => store.put(id, blob));
+    await Promise.all([...flood, other.put(1, blobOf(1, 1))]);
+    assert(sizes.indexOf(1) <= 32, `${sizes.indexOf(1)} went first`);
   });
 });
 
