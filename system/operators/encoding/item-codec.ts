@@ -1,0 +1,111 @@
+import { deserialize, serialize } from 'node:v8';
+import { Packr, RESET_BUFFER_MODE, REUSE_BUFFER_MODE } from 'msgpackr';
+import { invalidRequest } from '../../../protocols/check.js';
+import { SpillwayError } from '../../../protocols/errors.js';
+import { MAX_ITEM_BYTES } from '../../../protocols/limits.js';
+import { formatBytes } from '../../../protocols/text.js';
+import { ValueInspection } from '../../../protocols/value-inspection.js';
+import { PACKR_OPTIONS } from '../../../protocols/values.js';
+import { HeapMeter, OpaqueMeter } from './heap-meter.js';
+import { Page, Slice } from './slice.js';
+
+/** The caller's own encoding, for values that are more than data, such as instances of a class. */
+export interface Codec<Value> {
+  encode(value: Value): Uint8Array;
+  /** It may keep the bytes. */
+  decode(bytes: Buffer): Value;
+}
+
+/** How one operator turns its items or accumulators into bytes and back. */
+export interface ItemCodec<Item> {
+  readonly meter: HeapMeter;
+  /** Throws what `encode` would. */
+  check(item: Item): void;
+  /** Copy the slice at once: the next encoding, by anybody, may overwrite it. */
+  encode(item: Item): Slice;
+  decode(value: Slice): Item;
+}
+
+/** `what` names the values in errors. */
+export function itemCodec<Item>(what: string, codec: Codec<Item> | undefined): ItemCodec<Item> {
+  return codec ? new CallersCodec(what, codec) : new DataCodec(what);
+}
+
+/** The one byte that MessagePack never uses. V8's own format follows it. */
+const V8_MARK = 0xc1;
+
+/** With `REUSE_BUFFER_MODE`, msgpackr returns its own buffer and notes the range on it. */
+type Packed = Buffer & { readonly start: number; readonly end: number };
+
+class DataCodec<Item> implements ItemCodec<Item> {
+  readonly meter = new HeapMeter();
+  /** The field names of common shapes stay here, in place of being written with every item. */
+  readonly #packr = new Packr({ ...PACKR_OPTIONS, structures: [], mapsAsObjects: false });
+  readonly #inspection: ValueInspection;
+  readonly #slice = new Slice();
+
+  constructor(what: string) {
+    const fixForContent = ' from disk; pass plain data, or give a codec';
+    this.#inspection = new ValueInspection(what, MAX_ITEM_BYTES, 'Split it.', fixForContent);
+  }
+
+  check(item: Item): void {
+    this.#inspection.inspect(item);
+  }
+
+  encode(item: Item): Slice {
+    this.check(item);
+    // Slow, but a partial sum that happens to be -0 must not fail only because it was spilled.
+    if (this.#inspection.altered) {
+      const bytes = Buffer.concat([Buffer.of(V8_MARK), serialize(item)]);
+      return this.#slice.point(new Page(bytes), 0, bytes.length);
+    }
+    const packed = this.#packr.pack(item, REUSE_BUFFER_MODE | RESET_BUFFER_MODE) as Packed;
+    const { page } = this.#slice;
+    return this.#slice.point(
+      page.bytes === packed ? page : new Page(packed),
+      packed.start,
+      packed.end,
+    );
+  }
+
+  decode(value: Slice): Item {
+    const { bytes } = value.page;
+    if (bytes[value.start] !== V8_MARK) return this.#packr.unpack(bytes, value) as Item;
+    return deserialize(Buffer.from(bytes.subarray(value.start + 1, value.end))) as Item;
+  }
+}
+
+class CallersCodec<Item> implements ItemCodec<Item> {
+  readonly meter = new OpaqueMeter((item) => this.#bytesOf(item as Item).length);
+  readonly #slice = new Slice();
+
+  constructor(
+    private readonly what: string,
+    private readonly codec: Codec<Item>,
+  ) {}
+
+  check(item: Item): void {
+    this.#bytesOf(item);
+  }
+
+  encode(item: Item): Slice {
+    const bytes = this.#bytesOf(item);
+    const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    return this.#slice.point(new Page(buffer), 0, bytes.length);
+  }
+
+  decode({ page, start, end }: Slice): Item {
+    return this.codec.decode(Buffer.from(page.bytes.subarray(start, end)));
+  }
+
+  #bytesOf(item: Item): Uint8Array {
+    const bytes = this.codec.encode(item);
+    if (!(bytes instanceof Uint8Array)) {
+      throw invalidRequest('codec', 'encode must return a Buffer or a Uint8Array');
+    }
+    if (bytes.length <= MAX_ITEM_BYTES) return bytes;
+    const problem = `The ${this.what} is larger than ${formatBytes(MAX_ITEM_BYTES)}.`;
+    throw new SpillwayError('TOO_LARGE', `${problem} Split it.`);
+  }
+}
