@@ -56,6 +56,9 @@ export interface ClearParts {
   readonly type: 'clearParts';
 }
 
+/** In the data directory. */
+export const RESERVE_FILE = 'reserve';
+
 /** Takes the reserve of disk space, or gives it up. Taking it fails while the disk is full. */
 export interface SetReserve {
   readonly type: 'setReserve';

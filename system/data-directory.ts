@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../config/settings.js';
-import { portError, SpillwayError } from '../protocols/errors.js';
+import { expected, portError, SpillwayError } from '../protocols/errors.js';
+import { RESERVE_FILE } from '../protocols/files.js';
 import { encodeName } from '../protocols/names.js';
 import type { Claim, Index, Ports } from '../protocols/ports.js';
 import { quote } from '../protocols/text.js';
@@ -104,7 +105,20 @@ export class DataDirectory {
     if (this.#unconfirmed) await this.#checkShardNames(settings);
     nextCatalog(this.#catalog, settings);
     if (names.includes(DELETED)) await disk.remove(join(path, DELETED));
-    this.#index = await this.ports.openIndex(join(path, 'index'));
+    this.#index = await this.#openIndex();
+  }
+
+  /** A start has to work on a full disk too, since only a running system can trim. */
+  async #openIndex(): Promise<Index> {
+    const { path } = this.lock;
+    const open = (): Promise<Index> => this.ports.openIndex(join(path, 'index'));
+    try {
+      return await onDisk(`open the index in ${path}`, open());
+    } catch (error) {
+      if (expected(error).code !== 'NO_SPACE') throw error;
+      await this.ports.disk.remove(join(path, RESERVE_FILE));
+      return open();
+    }
   }
 
   /** Without a catalog, each shard checks its own buckets, but nobody would miss a renamed shard. */

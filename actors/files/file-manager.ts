@@ -9,6 +9,7 @@ import type {
   FileReady,
   FilesProtocol,
 } from '../../protocols/files.js';
+import { RESERVE_FILE } from '../../protocols/files.js';
 import type { IoProtocol, StoredFile } from '../../protocols/io.js';
 import { POOL_SLOTS, RESERVE_BYTES } from '../../protocols/limits.js';
 import type { Claim, Disk } from '../../protocols/ports.js';
@@ -181,7 +182,7 @@ class FileManager implements Behaviour<FilesProtocol> {
 
   *#setReserve(held: boolean): Task {
     if (held && this.#reserveHeld) return;
-    const path = join(this.options.dataDir, 'reserve');
+    const path = join(this.options.dataDir, RESERVE_FILE);
     const { space } = this.options;
     this.#reserveHeld = false;
     try {

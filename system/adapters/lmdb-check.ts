@@ -1,6 +1,6 @@
 /**
  * LMDB trusts its file: a short one kills the process with SIGBUS, and a bad pointer with SIGSEGV.
- * This walks the trees before LMDB does. It reads no large value; those have their own checksums.
+ * This walks the trees before LMDB does. Values are not checked here; they have their own checksums.
  * The offsets are those of LMDB's data version 2 on a 64-bit little-endian machine.
  */
 import assert from 'node:assert';
@@ -10,20 +10,24 @@ export const PAGE_BYTES = 4096;
 const PAGE_HEADER_BYTES = 24;
 const NODE_HEADER_BYTES = 8;
 const MAGIC = 0xbeefc0de;
-const Page = { number: 0, transaction: 8, flags: 18, lower: 20, upper: 22 };
-const PageFlag = { branch: 1, leaf: 2, meta: 8 };
+const Page = { number: 0, transaction: 8, flags: 18, lower: 20, upper: 22, count: 20 };
+const PageFlag = { branch: 1, leaf: 2, overflow: 4, meta: 8 };
 const Meta = { magic: 24, version: 28, address: 32, mapSize: 40, free: 48, main: 96 };
 const MetaEnd = { lastPage: 144, transaction: 152 };
 const Tree = { pageSize: 0, flags: 4, depth: 6, root: 40 };
 const OVERFLOW_NODE = 1;
 const OVERFLOW_POINTER_BYTES = 24;
 const INTEGER_KEYS = 8;
+/** The headers of large values are read this many pages at a time. */
+const WINDOW_PAGES = 256;
 
 const numberAt = (bytes: Buffer, offset: number): number => Number(bytes.readBigInt64LE(offset));
 
 class TreeWalk {
   /** By page: whether something has laid claim to it. */
   readonly #claimed: Uint8Array;
+  /** By page: how many pages the large value has that starts there. */
+  readonly #overflows: Uint32Array;
 
   constructor(
     private readonly file: FileHandle,
@@ -34,6 +38,7 @@ class TreeWalk {
     // The last pages may be free ones that were never written. Reading any in use would fail.
     assert(pages >= 2 && pages * PAGE_BYTES <= 2 * fileBytes);
     this.#claimed = new Uint8Array(pages).fill(1, 0, 2);
+    this.#overflows = new Uint32Array(pages);
     this.filePages = Math.floor(fileBytes / PAGE_BYTES);
   }
 
@@ -46,16 +51,37 @@ class TreeWalk {
     else await this.#walkPage(root, depth, tree === Meta.free);
   }
 
+  /** To remove a large value, LMDB frees the pages that the value's own header names. */
+  async checkOverflows(): Promise<void> {
+    const window = Buffer.allocUnsafe(WINDOW_PAGES * PAGE_BYTES);
+    for (let first = 0; first < this.filePages; first += WINDOW_PAGES) {
+      const counts = this.#overflows.subarray(first, first + WINDOW_PAGES);
+      const pages = counts.findLastIndex((count) => count > 0) + 1;
+      if (pages === 0) continue;
+      await readInto(this.file, first * PAGE_BYTES, window.subarray(0, pages * PAGE_BYTES));
+      counts.forEach((count, index) => {
+        if (count === 0) return;
+        const page = window.subarray(index * PAGE_BYTES);
+        this.#checkHeader(page, first + index, PageFlag.overflow);
+        assert(page.readUInt32LE(Page.count) === count);
+      });
+    }
+  }
+
+  #checkHeader(page: Buffer, number: number, flags: number): void {
+    assert(numberAt(page, Page.number) === number && page.readUInt16LE(Page.flags) === flags);
+    assert(
+      page.readBigUInt64LE(Page.transaction) <= this.meta.readBigUInt64LE(MetaEnd.transaction),
+    );
+  }
+
   async #walkPage(number: number, depth: number, free: boolean): Promise<void> {
     this.#claim(number, 1, this.filePages);
     const page = await read(this.file, number * PAGE_BYTES, PAGE_BYTES);
     const lower = page.readUInt16LE(Page.lower);
     const upper = page.readUInt16LE(Page.upper);
-    assert(numberAt(page, Page.number) === number && depth > 0);
-    assert(
-      page.readBigUInt64LE(Page.transaction) <= this.meta.readBigUInt64LE(MetaEnd.transaction),
-    );
-    assert(page.readUInt16LE(Page.flags) === (depth > 1 ? PageFlag.branch : PageFlag.leaf));
+    assert(depth > 0);
+    this.#checkHeader(page, number, depth > 1 ? PageFlag.branch : PageFlag.leaf);
     assert(lower > (depth > 1 && !free ? 2 : 0) && lower % 2 === 0 && lower <= upper);
     let nodesBytes = 0;
     for (let slot = 0; slot < lower; slot += 2) {
@@ -84,6 +110,7 @@ class TreeWalk {
     assert(flags === OVERFLOW_NODE && PAGE_HEADER_BYTES + sizeBytes <= pages * PAGE_BYTES);
     assert(page.readBigUInt64LE(data + 8) <= this.meta.readBigUInt64LE(MetaEnd.transaction));
     this.#claim(first, pages, this.filePages);
+    this.#overflows[first] = pages;
     const start = first * PAGE_BYTES + PAGE_HEADER_BYTES;
     if (free) this.#claimFreePages(await read(this.file, start, sizeBytes));
     return OVERFLOW_POINTER_BYTES;
@@ -107,10 +134,14 @@ class TreeWalk {
   }
 }
 
-async function read(file: FileHandle, position: number, sizeBytes: number): Promise<Buffer> {
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(sizeBytes), 0, sizeBytes, position);
-  assert(bytesRead === sizeBytes);
-  return buffer;
+async function readInto(file: FileHandle, position: number, into: Buffer): Promise<Buffer> {
+  const { bytesRead } = await file.read(into, 0, into.length, position);
+  assert(bytesRead === into.length);
+  return into;
+}
+
+function read(file: FileHandle, position: number, sizeBytes: number): Promise<Buffer> {
+  return readInto(file, position, Buffer.alloc(sizeBytes));
 }
 
 async function readMeta(file: FileHandle, number: number): Promise<Buffer> {
@@ -139,6 +170,7 @@ export async function isSafeToOpen(path: string): Promise<boolean> {
     const walk = new TreeWalk(file, metas[0]!, (await file.stat()).size);
     await walk.walk(Meta.main);
     await walk.walk(Meta.free);
+    await walk.checkOverflows();
     return true;
   } catch {
     return false;

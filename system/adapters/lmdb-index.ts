@@ -1,4 +1,4 @@
-import { mkdir, rm, statfs } from 'node:fs/promises';
+import { mkdir, rm, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from '@node-rs/crc32';
 import { open, type RootDatabase } from 'lmdb';
@@ -12,6 +12,8 @@ const CHECKSUM_BYTES = 4;
 const REMOVAL_KEYS = 2000;
 /** A transaction copies the branches and the free list that it touches. */
 const TRANSACTION_SLACK_BYTES = 256 * KiB;
+/** LMDB's table of readers fits in this. */
+const LOCK_FILE_BYTES = 3 * PAGE_BYTES;
 /** The character after '/': `path + AFTER` follows every key under `path/`. */
 const AFTER = '0';
 
@@ -21,6 +23,13 @@ function checksumOf(key: string, value: Uint8Array): number {
 }
 
 const keyBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
+
+async function checkSpace(directory: string, neededBytes: number): Promise<void> {
+  const { bavail, bsize } = await statfs(directory);
+  if (bavail * bsize >= neededBytes) return;
+  const problem = `The disk of ${directory} is too full for the index.`;
+  throw new SpillwayError('NO_SPACE', `${problem} Free some disk space.`);
+}
 
 class LmdbIndex implements Index {
   /** Bytes of the transactions that are under way. */
@@ -88,11 +97,10 @@ class LmdbIndex implements Index {
   async #commit(sizeBytes: number, operations: () => void): Promise<void> {
     this.#pendingBytes += sizeBytes;
     try {
-      const { bavail, bsize } = await statfs(this.directory);
-      if (bavail * bsize < this.#pendingBytes + TRANSACTION_SLACK_BYTES + RESERVE_BYTES) {
-        const problem = `The disk of ${this.directory} is too full for the index.`;
-        throw new SpillwayError('NO_SPACE', `${problem} Free some disk space.`);
-      }
+      await checkSpace(
+        this.directory,
+        this.#pendingBytes + TRANSACTION_SLACK_BYTES + RESERVE_BYTES,
+      );
       await this.database.batch(operations);
     } catch (error) {
       // lmdb rejects this second promise as well, with nobody listening.
@@ -106,9 +114,13 @@ class LmdbIndex implements Index {
 
 export async function openLmdbIndex(directory: string): Promise<Index> {
   const sound = await isSafeToOpen(join(directory, 'data.mdb'));
-  // The lock file holds only the state of earlier processes, and may be damaged too.
-  await rm(sound ? join(directory, 'lock.mdb') : directory, { recursive: true, force: true });
-  await mkdir(directory, { recursive: true, mode: 0o700 });
+  if (!sound) {
+    await rm(directory, { recursive: true, force: true });
+    await mkdir(directory, { recursive: true, mode: 0o700 });
+    await checkSpace(directory, TRANSACTION_SLACK_BYTES);
+  }
+  // The old lock file may be damaged too. LMDB would map a sparse one: SIGBUS on a full disk.
+  await writeFile(join(directory, 'lock.mdb'), Buffer.alloc(LOCK_FILE_BYTES));
   const database = open<Buffer, Buffer>(directory, {
     noSubdir: false,
     encoding: 'binary',
