@@ -59,6 +59,7 @@ export default defineConfig(
       ],
     },
   },
+  { rules: { 'prefer-const': ['error', { destructuring: 'all' }] } },
   restrict('protocols', laterLayers('protocols'), nact),
   restrict('config', laterLayers('config'), nact),
   restrict('system', nact),

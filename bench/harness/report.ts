@@ -8,6 +8,8 @@ const COLUMN_WIDTHS = [18, 19, 38, 18, 17];
 const CEILING_UNITS: Record<Ceiling['metric'], string> = {
   extraMemoryMiB: ' MiB',
   startSeconds: ' s',
+  movedPauseMs: ' ms moved',
+  otherPauseMs: ' ms others',
   idleCpuPercent: '% CPU',
 };
 
@@ -41,8 +43,9 @@ function loopCell({ loopP99Ms, loopMaxMs }: Measurement = {}): string {
   return `${loopP99Ms.toFixed(1)} (${loopMaxMs.toFixed(0)}) ${verdict(met)}`;
 }
 
-function judgeRatio({ subject, peers, atLeast }: Ratio, medians: Medians): Judgement {
-  const rateOf = (contender: string): number => medians.get(contender)?.rate ?? 0;
+function judgeRatio({ subject, peers, atLeast, delay }: Ratio, medians: Medians): Judgement {
+  const rateOf = (contender: string): number =>
+    delay ? 1 / (medians.get(contender)?.[delay] ?? Infinity) : (medians.get(contender)?.rate ?? 0);
   const target = atLeast === undefined ? '' : `≥ ${atLeast}×`;
   const [fastest] = peers.filter(rateOf).sort((left, right) => rateOf(right) - rateOf(left));
   if (fastest === undefined || !medians.has(subject)) return ['-', target];
@@ -61,7 +64,15 @@ function judgeCeiling({ subject, metric, below }: Ceiling, medians: Medians): Ju
 
 function targetCells(target: Target, medians: Medians): string[] {
   if ('metric' in target) return ['', ...judgeCeiling(target, medians)];
-  const peerRates = target.peers.map((peer) => rateCell(peer, medians));
+  const { subject, peers, delay } = target;
+  const peerRates = delay
+    ? [
+        delay.slice('delay'.length, -'Ms'.length),
+        ...[subject, ...peers].map(
+          (one) => `${one} ${rounded(medians.get(one)?.[delay] ?? NaN)} ms`,
+        ),
+      ]
+    : peers.map((peer) => rateCell(peer, medians));
   return [peerRates.join('  '), ...judgeRatio(target, medians)];
 }
 

@@ -8,6 +8,10 @@ export interface Measurement {
   /** Peak anonymous resident memory, above that of the idle started process. */
   readonly extraMemoryMiB?: number;
   readonly startSeconds?: number;
+  readonly delayP50Ms?: number;
+  readonly delayP99Ms?: number;
+  readonly movedPauseMs?: number;
+  readonly otherPauseMs?: number;
   /** Of one core. */
   readonly idleCpuPercent?: number;
 }
@@ -41,11 +45,14 @@ export interface Ratio {
   readonly subject: string;
   readonly peers: readonly string[];
   readonly atLeast?: number;
+  /** Compares this delay instead: the ratio is how many times shorter the subject's is. */
+  readonly delay?: 'delayP50Ms' | 'delayP99Ms';
 }
 
 export interface Ceiling {
   readonly subject: string;
-  readonly metric: 'extraMemoryMiB' | 'startSeconds' | 'idleCpuPercent';
+  readonly metric:
+    'extraMemoryMiB' | 'startSeconds' | 'movedPauseMs' | 'otherPauseMs' | 'idleCpuPercent';
   readonly below: number;
 }
 

@@ -11,7 +11,7 @@ const DEFAULT_CACHE_BYTES = 256 * MiB;
 /** 64 MiB. A checkpoint syncs, and the default of 4 MiB would do so far more often than Spillway. */
 const CHECKPOINT_PAGES = 16_384;
 
-function openDatabase(directory: string, options: QueueOptions): Database.Database {
+export function openSqlite(directory: string, options: QueueOptions): Database.Database {
   const database = new Database(join(directory, 'queue.sqlite'));
   // Spillway owns its directory too, so SQLite need not take a file lock for each commit.
   database.pragma('locking_mode = EXCLUSIVE');
@@ -19,6 +19,11 @@ function openDatabase(directory: string, options: QueueOptions): Database.Databa
   database.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
   database.pragma(`synchronous = ${options.walMode === 'fsync' ? 'FULL' : 'NORMAL'}`);
   database.pragma(`cache_size = -${(options.memoryLimitBytes ?? DEFAULT_CACHE_BYTES) / KiB}`);
+  return database;
+}
+
+function openDatabase(directory: string, options: QueueOptions): Database.Database {
+  const database = openSqlite(directory, options);
   const keyColumn = options.deduplicates ? 'key TEXT UNIQUE,' : '';
   database.exec(
     `CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, ${keyColumn} payload)`,

@@ -1,8 +1,9 @@
 import type { Row } from '../harness/row.js';
 import { blobRows } from './blobs.js';
+import { groupRows } from './groups.js';
 import { longRows } from './long.js';
 import { queueRows } from './queues.js';
 import { variantRows } from './variants.js';
 
-export const quickRows: readonly Row[] = [...queueRows, ...blobRows, ...variantRows];
+export const quickRows: readonly Row[] = [...queueRows, ...groupRows, ...blobRows, ...variantRows];
 export const allRows: readonly Row[] = [...quickRows, ...longRows];

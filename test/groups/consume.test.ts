@@ -212,7 +212,7 @@ describe('consume', () => {
       }
       assert.equal(await jobs.group('g').redrive('dead'), 7);
       await system.close();
-      ({ system, jobs } = await open(config));
+      ({ jobs } = await open(config));
       assert.equal(await jobs.group('g').redrive('dead'), 0);
       assert.deepEqual(
         [await lagOf(jobs), await lagOf(jobs, 'other'), (await readAll(jobs)).length],
@@ -375,7 +375,7 @@ describe('consume', () => {
     assert.throws(() => jobs.consume('g', () => undefined), failure('CLOSED'));
     slow.open();
     await closing;
-    ({ system, jobs, dead } = await open());
+    ({ jobs, dead } = await open());
     assert.deepEqual([await lagOf(jobs), (await dead.stats()).messages], [0, 1]);
   });
 

@@ -37,7 +37,7 @@ describe('joinGroup', () => {
     assert.deepEqual(assignment(system), [], 'leaving the loop closes the member');
 
     await system.close();
-    ({ system, jobs } = await open({ sharding: TWO_SHARDS }));
+    ({ jobs } = await open({ sharding: TWO_SHARDS }));
     await publishNumbers(jobs, 5, { first: 250 });
     assert.deepEqual(sorted(await drain(jobs)), range(5, 250));
   });
@@ -53,7 +53,7 @@ describe('joinGroup', () => {
     assert.deepEqual([before.groups.early.lag, before.groups.early.missed], [10, 30]);
     await system.close();
     rmSync(join(sandbox().dataDir, 'index'), { recursive: true });
-    ({ system, jobs } = await open(config));
+    ({ jobs } = await open(config));
     assert.deepEqual(await jobs.stats(), before);
   });
 
@@ -365,7 +365,7 @@ describe('joinGroup', () => {
       await jobs.group('g').delete();
       assert.deepEqual(nodesOf(system, 'ConsumerGroup'), []);
       await system.close();
-      ({ system, jobs } = await open());
+      ({ jobs } = await open());
       assert.deepEqual((await jobs.stats()).groups, {});
       assert.equal((await drain(jobs)).length, 4);
     });

@@ -2,7 +2,6 @@ import { inspect } from 'node:util';
 import { expected, messageOf } from '../../../protocols/errors.js';
 import type { Trouble, WorkReport } from '../../../protocols/groups.js';
 import { MAX_PROCESSING_MS } from '../../../protocols/limits.js';
-import type { Cancel } from '../../../protocols/ports.js';
 import type { GroupMeter } from '../../inspect/meters.js';
 import type { Link } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
@@ -34,7 +33,7 @@ export interface AttemptTools {
 export class Attempts {
   readonly #troubles = new Map<Job, Trouble>();
   readonly #meter: GroupMeter;
-  #cancelTick: Cancel | undefined;
+  #ticking = false;
 
   constructor(private readonly tools: AttemptTools) {
     const { link, membership } = tools;
@@ -65,7 +64,7 @@ export class Attempts {
         attempt: job.attempts,
       });
       if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') {
-        this.#cancelTick ??= this.#planTick();
+        if (!this.#ticking) this.#planTick();
         Promise.resolve(result).then(
           () => this.#succeed(job),
           (error: unknown) => this.#fail(job, error),
@@ -159,11 +158,12 @@ export class Attempts {
   }
 
   /** Counts ticks, as the group does, so that a blocked event loop is not held against a handler. */
-  #planTick(): Cancel {
+  #planTick(): void {
     const { link, dispatcher, membership, options } = this.tools;
     const { maxProcessingTime = MAX_PROCESSING_MS } = options;
     const tickMs = Math.min(MAX_TICK_MS, maxProcessingTime / TICKS_PER_TIMEOUT);
-    return link.system.clock.after(tickMs, () => {
+    this.#ticking = true;
+    link.system.clock.after(tickMs, () => {
       for (const job of dispatcher.running) {
         job.runningMs = job.runningMs < 0 ? 0 : job.runningMs + tickMs;
         if (job.runningMs < maxProcessingTime) continue;
@@ -172,7 +172,8 @@ export class Attempts {
         link.system.logger.warn(this.#fields(job), message);
         void membership.leave('slow');
       }
-      this.#cancelTick = dispatcher.running.size > 0 ? this.#planTick() : undefined;
+      this.#ticking = false;
+      if (dispatcher.running.size > 0) this.#planTick();
     });
   }
 }
