@@ -107,7 +107,7 @@ export class ValueInspection {
       for (const item of value) this.#visit(item, depth);
     } else if (prototype === Map.prototype && types.isMap(value)) {
       this.hasMap = true;
-      for (const [key, item] of value as Map<unknown, unknown>) {
+      for (const [key, item] of value) {
         this.#visit(key, depth);
         this.#visit(item, depth);
       }

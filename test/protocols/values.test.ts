@@ -1,0 +1,47 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { decodeValue, encodeChecked } from '../../protocols/values.js';
+import { alteredLeaves, foreignLeaves, holding, values } from '../operators/arbitraries.js';
+import { failure } from '../support/sandbox.js';
+
+const MAX_BYTES = 1024 * 1024;
+const RUNS = { seed: 5, numRuns: 2000 };
+const encode = (value) => encodeChecked(value, 'payload', MAX_BYTES);
+
+describe('values', () => {
+  it('come back deeply equal', () => {
+    const roundTrip = (value) => assert.deepEqual(decodeValue(encode(value)), value);
+    fc.assert(fc.property(values(), roundTrip), RUNS);
+  });
+
+  it('keep a Map apart from an object, at any depth', () => {
+    const value = { byId: new Map([[1, { 1: new Map([['a', {}]]) }]]), none: new Map() };
+    assert.deepEqual(decodeValue(encode(value)), value);
+  });
+
+  it('share no memory with their bytes', () => {
+    const value = [Buffer.from('abc'), Uint8Array.of(1, 2), Float64Array.of(3), new Map()];
+    for (const sent of [value, value.slice(0, -1)]) {
+      const bytes = Buffer.from(encode(sent));
+      const received = decodeValue(bytes);
+      bytes.fill(0);
+      assert.deepEqual(received, sent);
+    }
+  });
+
+  it('are refused if any part would not come back equal, with none of their text', () => {
+    const refused = (inner) => {
+      assert.throws(
+        () => encode({ secretKey: 'secret text', secretPath: inner }),
+        (error) => failure('INVALID_REQUEST')(error) && !/secret/i.test(error.message),
+      );
+    };
+    fc.assert(fc.property(holding(fc.oneof(alteredLeaves, foreignLeaves)), refused), RUNS);
+  });
+
+  it('are refused as too large before shared references blow them up', () => {
+    let value = [];
+    for (let level = 0; level < 100; level++) value = [value, value];
+    assert.throws(() => encode(value), failure('TOO_LARGE', /max_message_size/));
+  });
+});
