@@ -42,3 +42,18 @@ export type {
   SpillingReply,
   SpillingRequest,
 } from './events.js';
+
+export type { Codec } from './operators/encoding/item-codec.js';
+export type { Key } from './operators/encoding/key-format.js';
+export type { Batched, Source } from './operators/job/feed.js';
+export type { OnProgress, Progress } from './operators/job/progress.js';
+export type { Results } from './operators/job/results.js';
+export type {
+  ChannelOptions,
+  GroupByOptions,
+  HashJoinOptions,
+  JoinPair,
+  JoinType,
+  OperatorOptions,
+  SortOptions,
+} from './operators/options.js';

@@ -14,7 +14,7 @@ import {
   channelOptionsSchema,
   type GroupByOptions,
   groupByOptionsSchema,
-  type JoinOptions,
+  type HashJoinOptions,
   joinOptionsSchema,
   type JoinPair,
   type JoinType,
@@ -73,7 +73,7 @@ export class Spill {
   join<Left, Right, Type extends JoinType = 'inner'>(
     left: Source<Left>,
     right: Source<Right>,
-    options: JoinOptions<Left, Right, Type>,
+    options: HashJoinOptions<Left, Right, Type>,
   ): Results<JoinPair<Left, Right, Type>> {
     check(sourceSchema, left, 'left source');
     check(sourceSchema, right, 'right source');

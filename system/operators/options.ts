@@ -49,7 +49,7 @@ export interface GroupByOptions<Item, GroupKey extends Key, Accumulator> extends
 
 export type JoinType = 'inner' | 'left' | 'right' | 'full';
 
-export interface JoinOptions<
+export interface HashJoinOptions<
   Left,
   Right,
   Type extends JoinType = JoinType,

@@ -5,7 +5,7 @@ import { fanOut, Partitions } from '../hashing/partitions.js';
 import type { Batches } from '../job/batch.js';
 import type { Feed } from '../job/feed.js';
 import type { Job } from '../job/job.js';
-import type { JoinOptions } from '../options.js';
+import type { HashJoinOptions } from '../options.js';
 import type { RecordSink } from '../runs/record.js';
 import { RunReader } from '../runs/run-reader.js';
 import { Run } from '../runs/run.js';
@@ -27,7 +27,7 @@ export class Join<Left, Right> {
 
   constructor(
     private readonly job: Job,
-    private readonly options: JoinOptions<Left, Right>,
+    private readonly options: HashJoinOptions<Left, Right>,
   ) {
     this.#codec = itemCodec('item', options.codec);
     this.#pairing = new Pairing(this.#codec, options.type ?? 'inner');
