@@ -116,6 +116,8 @@ class FileManager implements Behaviour<FilesProtocol> {
   }
 
   *#create(path: string, content: Uint8Array): Task<FileReady> {
+    // After a failed rename or removal, a worker may hold an earlier file under this path.
+    yield* this.#closeDescriptors(path);
     try {
       yield* this.context.perform(`create ${path}`, this.#disk.create(path, content));
     } catch (error) {
