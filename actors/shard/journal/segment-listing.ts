@@ -17,11 +17,19 @@ export function listSegments(files: readonly ListedFile[]): SegmentFile[] {
     .sort((left, right) => left.first - right.first || right.generation - left.generation);
 }
 
-/** The segments that follow on from `number`, up to the first gap. */
+/**
+ * The segments that follow on from `number` and reach furthest. A failed compaction may have left
+ * an output that is whole, and that ends in the middle of a later one.
+ */
 export function chainFrom(listed: readonly SegmentFile[], number: number): SegmentFile[] {
+  const best = new Map<number, { segment: SegmentFile; reach: number }>();
+  for (const segment of listed.toReversed()) {
+    const reach = best.get(segment.last + 1)?.reach ?? segment.last;
+    if (reach >= (best.get(segment.first)?.reach ?? 0)) best.set(segment.first, { segment, reach });
+  }
   const chain: SegmentFile[] = [];
-  for (const segment of listed) {
-    if (segment.first === (chain.at(-1)?.last ?? number - 1) + 1) chain.push(segment);
+  for (let link = best.get(number); link; link = best.get(link.segment.last + 1)) {
+    chain.push(link.segment);
   }
   return chain;
 }
