@@ -7,6 +7,7 @@ const LOOP_P99_BELOW_MS = 10;
 const COLUMN_WIDTHS = [18, 19, 38, 18, 17];
 const CEILING_UNITS: Record<Ceiling['metric'], string> = {
   extraMemoryMiB: ' MiB',
+  loopMaxMs: ' ms stall',
   startSeconds: ' s',
   movedPauseMs: ' ms moved',
   otherPauseMs: ' ms others',

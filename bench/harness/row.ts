@@ -52,7 +52,12 @@ export interface Ratio {
 export interface Ceiling {
   readonly subject: string;
   readonly metric:
-    'extraMemoryMiB' | 'startSeconds' | 'movedPauseMs' | 'otherPauseMs' | 'idleCpuPercent';
+    | 'extraMemoryMiB'
+    | 'loopMaxMs'
+    | 'startSeconds'
+    | 'movedPauseMs'
+    | 'otherPauseMs'
+    | 'idleCpuPercent';
   readonly below: number;
 }
 
@@ -65,6 +70,8 @@ export interface Row {
   readonly trials: Readonly<Record<string, Trial>>;
   readonly targets: readonly Target[];
   readonly maxOpenFiles?: number;
+  /** Node's `--max-old-space-size`. */
+  readonly maxHeapMiB?: number;
 }
 
 export const WARM_UP_SHARE = 0.2;

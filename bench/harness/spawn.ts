@@ -13,7 +13,8 @@ const JOB_TIMEOUT_MS = 20 * 60_000;
 
 export async function runInChild(row: Row, job: Job): Promise<Measurement> {
   const limit = row.maxOpenFiles === undefined ? '' : `ulimit -n ${row.maxOpenFiles} && `;
-  const command = [process.execPath, '--import', 'tsx', CHILD_PATH, JSON.stringify(job)];
+  const heap = row.maxHeapMiB === undefined ? [] : [`--max-old-space-size=${row.maxHeapMiB}`];
+  const command = [process.execPath, ...heap, '--import', 'tsx', CHILD_PATH, JSON.stringify(job)];
   const child = spawn('sh', ['-c', `${limit}exec "$@"`, 'sh', ...command], {
     stdio: ['ignore', 'pipe', 'inherit'],
     timeout: JOB_TIMEOUT_MS,

@@ -2,8 +2,15 @@ import type { Row } from '../harness/row.js';
 import { blobRows } from './blobs.js';
 import { groupRows } from './groups.js';
 import { longRows } from './long.js';
+import { channelRows, longOperatorRows } from './operators.js';
 import { queueRows } from './queues.js';
 import { variantRows } from './variants.js';
 
-export const quickRows: readonly Row[] = [...queueRows, ...groupRows, ...blobRows, ...variantRows];
-export const allRows: readonly Row[] = [...quickRows, ...longRows];
+export const quickRows: readonly Row[] = [
+  ...queueRows,
+  ...groupRows,
+  ...blobRows,
+  ...channelRows,
+  ...variantRows,
+];
+export const allRows: readonly Row[] = [...quickRows, ...longRows, ...longOperatorRows];
