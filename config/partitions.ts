@@ -1,3 +1,4 @@
+import { firstIndex } from '../protocols/search.js';
 import type { Layout } from './settings.js';
 
 /** A contiguous range of one shard's buckets. Stored cursors depend on how these are cut. */
@@ -44,15 +45,35 @@ export function cutPartitions(layout: Layout): Partition[] {
   return partitions;
 }
 
-/** The index of the partition that holds a bucket, among partitions in ascending order. */
-export function partitionIndex(partitions: readonly Partition[], bucket: number): number {
-  // Runs once or twice for every message, so the search is written out.
-  let low = 0;
-  let high = partitions.length - 1;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (partitions[middle]!.to < bucket) low = middle + 1;
-    else high = middle;
+/** Rows of a `PartitionFinder`'s table. With more partitions than this, a lookup takes some steps. */
+const TABLE_ROWS = 1024;
+
+/** Finds a bucket's partition among some in ascending order. It is asked for every message. */
+export class PartitionFinder {
+  static readonly #made = new WeakMap<readonly Partition[], PartitionFinder>();
+  readonly #lastBuckets: Int32Array;
+  /** By the bucket's high bits: the first partition that may hold it. */
+  readonly #firsts: Int32Array;
+  readonly #shift: number;
+
+  private constructor(partitions: readonly Partition[]) {
+    const lastBucket = partitions.at(-1)!.to;
+    this.#lastBuckets = Int32Array.from(partitions, ({ to }) => to);
+    this.#shift = Math.max(0, Math.ceil(Math.log2((lastBucket + 1) / TABLE_ROWS)));
+    this.#firsts = Int32Array.from({ length: (lastBucket >> this.#shift) + 1 }, (_, row) =>
+      firstIndex(partitions, ({ to }) => to >= row << this.#shift),
+    );
   }
-  return low;
+
+  static of(partitions: readonly Partition[]): PartitionFinder {
+    const finder = this.#made.get(partitions) ?? new PartitionFinder(partitions);
+    this.#made.set(partitions, finder);
+    return finder;
+  }
+
+  indexOf(bucket: number): number {
+    let index = this.#firsts[bucket >> this.#shift] ?? 0;
+    while (this.#lastBuckets[index]! < bucket && index < this.#lastBuckets.length - 1) index++;
+    return index;
+  }
 }

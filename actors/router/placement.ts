@@ -1,10 +1,11 @@
-import { partitionIndex } from '../../config/partitions.js';
+import { PartitionFinder } from '../../config/partitions.js';
 import type { Topology } from '../../config/topology.js';
 import { bucketOfKey } from '../../protocols/buckets.js';
 import type { Publication } from '../../protocols/drafts.js';
 
 /** Picks the shard for each publication of one queue. */
 export class Placement {
+  readonly #finder: PartitionFinder;
   readonly #homeShard: number;
   #turn = 0;
 
@@ -12,6 +13,7 @@ export class Placement {
     private readonly topology: Topology,
     queue: string,
   ) {
+    this.#finder = PartitionFinder.of(topology.partitions);
     this.#homeShard = this.#shardOf(bucketOfKey(queue, topology.settings.layout.bucketCount));
   }
 
@@ -25,7 +27,6 @@ export class Placement {
   }
 
   #shardOf(bucket: number): number {
-    const { partitions } = this.topology;
-    return partitions[partitionIndex(partitions, bucket)]!.shard;
+    return this.topology.partitions[this.#finder.indexOf(bucket)]!.shard;
   }
 }

@@ -1,7 +1,7 @@
 /** Bloom filters over hashes. A key's bits share one 8-byte word, so a probe misses the cache once. */
 
-/** About 1% of absent keys pass. */
-const BITS_PER_KEY = 12;
+/** Under 1% of absent keys pass. */
+const BITS_PER_KEY = 14;
 const PROBES = 5;
 
 export function createBloom(keys: number): Uint8Array {

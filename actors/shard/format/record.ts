@@ -21,6 +21,8 @@ export const Flag = {
   replaces: 64,
 } as const;
 
+const KEY_FLAGS = Flag.routingKey | Flag.shardingKey | Flag.deduplicationKey | Flag.audience;
+
 /** A message with its place in the shard. */
 export interface Entry {
   readonly draft: Draft;
@@ -52,42 +54,70 @@ export class RecordView {
   sizeBytes = 0;
   payloadStart = 0;
   payloadEnd = 0;
-  frameEnd = 0;
   readonly routingKey = new Span();
   readonly shardingKey = new Span();
   readonly deduplicationKey = new Span();
   readonly audience = new Span();
   readonly metadata = new Span();
   #offset = 0;
+  #fieldsStart = 0;
   #left = 0;
+  /** Whether any span is set from an earlier record. */
+  #hadFields = false;
 
   open(frame: FrameView): this {
     this.bytes = frame.bytes;
     this.id = frame.fromId - 1;
     this.timestamp = frame.timestamp;
     this.payloadEnd = frame.payloadsStart;
-    this.frameEnd = frame.end;
     this.#offset = frame.recordsStart;
     this.#left = frame.count;
     return this;
   }
 
   next(): boolean {
+    if (!this.step()) return false;
+    this.readFields();
+    return true;
+  }
+
+  /**
+   * As `next`, but leaves the spans and `sizeBytes` to `readFields`. A member of a group steps over
+   * most records, so this reads single bytes: Buffer's readers check their arguments at each call.
+   */
+  step(): boolean {
     if (this.#left === 0) return false;
     this.#left -= 1;
-    const first = this.bytes.readInt32LE(this.#offset);
-    const second = this.bytes.readInt32LE(this.#offset + 4);
-    const hadFields = this.flags !== 0;
-    this.#offset += RECORD_HEADER_BYTES;
-    this.id += 1;
-    this.flags = first >>> 24;
-    this.bucket = first & 0xffffff;
-    this.kind = (second >>> 30) as PayloadKind;
-    this.sizeBytes = second & 0x3fffffff;
+    const { bytes } = this;
+    let offset = this.#offset;
+    const flags = (this.flags = bytes[offset + 3]!);
+    const kindAndSize = u32At(bytes, offset + 4);
+    this.bucket = u32At(bytes, offset) & 0xffffff;
+    this.kind = (kindAndSize >>> 30) as PayloadKind;
     this.payloadStart = this.payloadEnd;
-    this.payloadEnd += this.sizeBytes;
-    if (hadFields || this.flags !== 0) this.#readFields();
+    this.payloadEnd += kindAndSize & 0x3fffffff;
+    offset += RECORD_HEADER_BYTES;
+    if (flags & Flag.id) {
+      this.id = bytes.readDoubleLE(offset);
+      offset += 8;
+    } else this.id += 1;
+    this.#fieldsStart = offset;
+    for (let keys = flags & KEY_FLAGS; keys !== 0; keys &= keys - 1)
+      offset += 2 + u16At(bytes, offset);
+    this.#offset = flags & Flag.metadata ? offset + 4 + u32At(bytes, offset) : offset;
     return true;
+  }
+
+  readFields(): void {
+    this.sizeBytes = this.payloadEnd - this.payloadStart;
+    const hasFields = this.#offset > this.#fieldsStart;
+    if (!hasFields && !this.#hadFields) return;
+    this.#hadFields = hasFields;
+    let offset = this.#readSpan(this.routingKey, Flag.routingKey, this.#fieldsStart);
+    offset = this.#readSpan(this.shardingKey, Flag.shardingKey, offset);
+    offset = this.#readSpan(this.deduplicationKey, Flag.deduplicationKey, offset);
+    offset = this.#readSpan(this.audience, Flag.audience, offset);
+    this.#readSpan(this.metadata, Flag.metadata, offset);
   }
 
   get replaces(): boolean {
@@ -115,29 +145,22 @@ export class RecordView {
     return { draft, id, bucket, replaces, audience: this.text(this.audience) };
   }
 
-  #readFields(): void {
-    if (this.flags & Flag.id) {
-      this.id = this.bytes.readDoubleLE(this.#offset);
-      this.#offset += 8;
-    }
-    this.sizeBytes += this.#readSpan(this.routingKey, Flag.routingKey);
-    this.sizeBytes += this.#readSpan(this.shardingKey, Flag.shardingKey);
-    this.sizeBytes += this.#readSpan(this.deduplicationKey, Flag.deduplicationKey);
-    this.#readSpan(this.audience, Flag.audience);
-    this.sizeBytes += this.#readSpan(this.metadata, Flag.metadata);
+  /** Returns where the next field starts. */
+  #readSpan(span: Span, flag: number, offset: number): number {
+    span.start = -1;
+    if ((this.flags & flag) === 0) return offset;
+    span.start = offset + (flag === Flag.metadata ? 4 : 2);
+    span.end = flag === Flag.metadata ? this.#offset : span.start + u16At(this.bytes, offset);
+    if (flag !== Flag.audience) this.sizeBytes += span.end - span.start;
+    return span.end;
   }
+}
 
-  #readSpan(span: Span, flag: number): number {
-    if ((this.flags & flag) === 0) {
-      span.start = -1;
-      return 0;
-    }
-    const wide = flag === Flag.metadata;
-    const size = wide
-      ? this.bytes.readUInt32LE(this.#offset)
-      : this.bytes.readUInt16LE(this.#offset);
-    span.start = this.#offset + (wide ? 4 : 2);
-    span.end = this.#offset = span.start + size;
-    return size;
-  }
+function u16At(bytes: Uint8Array, offset: number): number {
+  return bytes[offset]! | (bytes[offset + 1]! << 8);
+}
+
+/** As a signed number. */
+function u32At(bytes: Uint8Array, offset: number): number {
+  return u16At(bytes, offset) | (u16At(bytes, offset + 2) << 16);
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { partitionIndex } from '../../../config/partitions.js';
+import { PartitionFinder } from '../../../config/partitions.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { firstIndex } from '../../../protocols/search.js';
 import { FrameView, type Note, type OpeningNote } from '../format/frame.js';
@@ -29,6 +29,7 @@ export class Log {
   bytes = 0;
   readonly superseded: IdSet;
   readonly groups = new GroupCursors();
+  readonly finder: PartitionFinder;
   readonly keys: KeyIndex;
   readonly cache: BlockCache;
   readonly tables: BlockTables;
@@ -37,6 +38,7 @@ export class Log {
 
   constructor(private readonly tools: ShardTools) {
     this.superseded = new IdSet((bytes) => tools.account.add(bytes));
+    this.finder = PartitionFinder.of(tools.partitions);
     this.keys = new KeyIndex(tools, () => this.firstId);
     this.cache = new BlockCache(tools);
     this.tables = new BlockTables(tools);
@@ -116,7 +118,7 @@ export class Log {
     addressed: boolean,
     sign: number,
   ): number {
-    const partition = partitionIndex(this.tools.partitions, bucket);
+    const partition = this.finder.indexOf(bucket);
     this.messages += sign;
     this.bytes += sign * bytes;
     segment.messages += sign;

@@ -1,4 +1,4 @@
-import { type Partition, partitionIndex } from '../../../config/partitions.js';
+import type { Partition, PartitionFinder } from '../../../config/partitions.js';
 import type { Selection } from '../../../protocols/shard.js';
 import { bloomMayHave, hashBytes } from '../format/bloom.js';
 import type { RecordView, Span } from '../format/record.js';
@@ -56,7 +56,8 @@ export class Matcher {
 
   constructor(
     private readonly selection: OwnSelection,
-    private readonly partitions: readonly Partition[],
+    partitions: readonly Partition[],
+    private readonly finder: PartitionFinder,
   ) {
     this.#routing = keySetOf(selection.filter.routingKeys);
     this.#sharding = keySetOf(selection.filter.shardingKeys);
@@ -87,12 +88,14 @@ export class Matcher {
     );
   }
 
+  /** Reads the record's fields, if it comes to them. */
   matches(record: RecordView): boolean {
     if (this.#positions) {
-      this.partition = partitionIndex(this.partitions, record.bucket);
+      this.partition = this.finder.indexOf(record.bucket);
       if (record.id < this.#positions[this.partition]!) return false;
     }
     if (record.timestamp < this.#notBeforeMs) return false;
+    record.readFields();
     if (record.audience.present && !this.selection.everyAudience) {
       if (record.text(record.audience) !== this.selection.group?.name) return false;
     }

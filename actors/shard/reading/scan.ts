@@ -8,6 +8,7 @@ import { decodeValue } from '../../../protocols/values.js';
 import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
 import type { ShardTools } from '../shard-tools.js';
+import { PayloadCopier } from './payload-copier.js';
 import { type Source, type Visitor, Walk } from './walk.js';
 
 /** A filtered scan that has its minimum stops looking for more after this long. */
@@ -18,11 +19,7 @@ class Batch implements Visitor {
   readonly messages: Message[] = [];
   sizeBytes = 0;
   full = false;
-  /** A copy of neighbouring payloads, and where it came from: one copy serves many messages. */
-  #copy: Buffer | undefined;
-  #copiedId = 0;
-  #copyStart = 0;
-  #copyEnd = 0;
+  readonly #copier = new PayloadCopier();
   #firstWaitMs: number | undefined;
   readonly #sparse: boolean;
 
@@ -30,6 +27,7 @@ class Batch implements Visitor {
     private readonly tools: ShardTools,
     private readonly scan: Scan,
     private readonly walk: Walk,
+    private readonly endId: number,
   ) {
     const { filter, group } = scan.selection;
     const partitions = group?.positions.length ?? Infinity;
@@ -62,11 +60,20 @@ class Batch implements Visitor {
     return this.full ? 'enough' : 'more';
   }
 
+  leaveBlock(): void {
+    this.#copier.flush();
+  }
+
   content(): boolean {
     if (!this.#sparse) return false;
     const nowMs = this.tools.scope.clock.elapsedMs();
     this.#firstWaitMs ??= nowMs;
     return this.messages.length >= this.scan.minCount && nowMs - this.#firstWaitMs > LONG_SCAN_MS;
+  }
+
+  /** The most messages that may yet come: a reader that has caught up needs no large slab. */
+  #expected({ id }: RecordView): number {
+    return Math.min(this.scan.maxCount - this.messages.length, this.endId - id);
   }
 
   #payloadOf(record: RecordView): unknown {
@@ -77,26 +84,8 @@ class Batch implements Visitor {
       case PayloadKind.value:
         return decodeValue(bytes.subarray(payloadStart, payloadEnd));
       case PayloadKind.bytes:
-        return this.#copyOf(record);
+        return this.#copier.take(bytes, payloadStart, payloadEnd, this.#expected(record));
     }
-  }
-
-  #copyOf({ id, bytes, payloadStart, payloadEnd, frameEnd }: RecordView): Buffer {
-    const sizeBytes = payloadEnd - payloadStart;
-    const follows = id === this.#copiedId + 1 && payloadStart === this.#copyStart;
-    if (!this.#copy || !follows || payloadEnd > this.#copyEnd) {
-      const wanted = this.#sparse ? 1 : this.scan.maxCount - this.messages.length;
-      this.#copyEnd = Math.min(frameEnd, payloadStart + sizeBytes * wanted);
-      this.#copy = Buffer.allocUnsafe(this.#copyEnd - payloadStart);
-      bytes.copy(this.#copy, 0, payloadStart, this.#copyEnd);
-    }
-    const copy = this.#copy;
-    const start = copy.length - (this.#copyEnd - payloadStart);
-    this.#copiedId = id;
-    this.#copyStart = payloadEnd;
-    // The next frame may lie at the same offsets of another block.
-    if (payloadEnd === frameEnd) this.#copy = undefined;
-    return copy.length === sizeBytes ? copy : copy.subarray(start, start + sizeBytes);
   }
 }
 
@@ -117,7 +106,7 @@ export function* scanLog(source: Source, scan: Scan, nextId: number): Task<Scann
     throw foreignCursor(tools.settings().name);
   }
   const walk = new Walk(source, scan.selection);
-  const batch = new Batch(tools, scan, walk);
+  const batch = new Batch(tools, scan, walk, log.endId);
   try {
     yield* walk.to(log.endId, batch);
   } catch (error) {

@@ -20,6 +20,8 @@ export interface Source {
 export interface Visitor {
   /** Sees one record, which is valid during the call. `refuse` leaves it for the next walk. */
   visit(record: RecordView, segment: Segment): 'more' | 'enough' | 'refuse';
+  /** The bytes of the records that it has seen may change after this. */
+  leaveBlock?(): void;
   /** Asked before each wait. True ends the walk there. */
   content?(): boolean;
   /** Ends the walk if retention overtakes it. Otherwise it moves on to the oldest message. */
@@ -46,7 +48,7 @@ export class Walk {
     selection: OwnSelection,
   ) {
     this.position = selection.position;
-    this.matcher = new Matcher(selection, source.tools.partitions);
+    this.matcher = new Matcher(selection, source.tools.partitions, source.log.finder);
     this.#budget = source.tools.settings().pollYieldEvery;
   }
 
@@ -73,7 +75,9 @@ export class Walk {
         bytes = yield* loader.load(segment, block);
         if (!bytes || this.position < log.firstId) continue;
       }
-      if (!this.#walkBlock(segment, block, bytes, endId, visitor)) return this.position >= endId;
+      const more = this.#walkBlock(segment, block, bytes, endId, visitor);
+      visitor.leaveBlock?.();
+      if (!more) return this.position >= endId;
     }
     return true;
   }
@@ -121,7 +125,7 @@ export class Walk {
     const record = this.#record;
     for (const frame = new FrameView(bytes, block.sizeBytes); frame.next();) {
       if (frame.endId <= position) continue;
-      for (record.open(frame); record.next();) {
+      for (record.open(frame); record.step();) {
         if (record.id < position) continue;
         if (record.id >= endId || this.#budget-- <= 0) {
           this.position = Math.min(record.id, endId);

@@ -1,4 +1,3 @@
-import { partitionIndex } from '../../../config/partitions.js';
 import { BLOCK_BYTES, MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES } from '../../../protocols/limits.js';
 import type { Task } from '../../runtime/task.js';
 import { FrameView } from '../format/frame.js';
@@ -117,7 +116,7 @@ export class Compaction {
 
   *#add(pieces: readonly Piece[]): Task {
     const { output } = this;
-    const { tools, log } = this.source;
+    const { log } = this.source;
     let fromId = output.endId;
     const laidOut = pieces.map((piece) => {
       const writer = new FrameWriter({ ...piece, fromId });
@@ -131,7 +130,7 @@ export class Compaction {
     for (const frame = new FrameView(frames); frame.next();) {
       this.#builder.addFrame(output, frame);
       for (record.open(frame); record.next();) {
-        this.#builder.addRecord(record, partitionIndex(tools.partitions, record.bucket));
+        this.#builder.addRecord(record, log.finder.indexOf(record.bucket));
       }
     }
   }

@@ -15,6 +15,8 @@ interface Holder {
   readonly id: number;
   readonly sizeBytes: number;
   readonly draft?: Draft;
+  /** The one before it in this append, which holds the key again if it is refused. */
+  readonly displaced?: Holder | undefined;
 }
 
 /**
@@ -46,29 +48,31 @@ export class GroupCommit {
   /** Accepts all of a publication or none. */
   *judge(publication: Publication): Task<PublishOutcome> {
     const before = { entries: this.entries.length, hashes: this.hashes.length, id: this.nextId };
-    const displaced: [key: string, holder: Holder | undefined][] = [];
     try {
-      return yield* this.#judge(publication, displaced);
+      return yield* this.#judge(publication);
     } catch (error) {
-      this.entries.length = before.entries;
       this.hashes.length = before.hashes;
       this.nextId = before.id;
-      for (const [key, holder] of displaced.reverse()) {
-        if (holder) this.#holders!.set(key, holder);
-        else this.#holders!.delete(key);
+      for (const { draft } of this.entries.splice(before.entries).reverse()) {
+        if (publication.keyed && draft.deduplicationKey !== undefined)
+          this.#unhold(draft.deduplicationKey);
       }
       return expected(error);
     }
   }
 
-  *#judge(
-    publication: Publication,
-    displaced: [string, Holder | undefined][],
-  ): Task<PublishResult[]> {
+  #unhold(key: string): void {
+    const { displaced } = this.#holders!.get(key)!;
+    if (displaced) this.#holders!.set(key, displaced);
+    else this.#holders!.delete(key);
+  }
+
+  *#judge(publication: Publication): Task<PublishResult[]> {
     const { tools, log } = this.source;
     const mode = tools.settings().deduplicationMode;
     const holders = (this.#holders ??= new Map<string, Holder>());
     const results: PublishResult[] = [];
+    const place = (): string => describePlace(publication, results.length);
     let growthBytes = 0;
     for (const draft of publication.drafts) {
       const key = publication.keyed ? draft.deduplicationKey : undefined;
@@ -77,15 +81,18 @@ export class GroupCommit {
         const hash = hashKey(key);
         const pending = holders.get(key);
         holder = pending ?? log.keys.find(hash);
-        const place = (): string => describePlace(publication, results.length);
         if (holder && mode === 'basic') throw duplicateError(place(), holder);
         if (holder && mode === 'extended') holder = yield* this.#compare(draft, holder, place);
         if (holder && mode !== 'keep_latest') {
           results.push({ id: holder.id, shard: tools.shardName, duplicate: true });
           continue;
         }
-        displaced.push([key, pending]);
-        holders.set(key, { id: this.nextId, sizeBytes: draft.sizeBytes, draft });
+        holders.set(key, {
+          id: this.nextId,
+          sizeBytes: draft.sizeBytes,
+          draft,
+          displaced: pending,
+        });
         this.hashes.push(hash);
       }
       growthBytes += draft.sizeBytes - (holder?.sizeBytes ?? 0);
