@@ -144,6 +144,8 @@ export class Journal {
       syncedBytes: this.#newest?.sizeBytes ?? state.syncedBytes,
     };
     yield* this.#flush(true);
+    // A lost head is written only when recovery knows all of it.
+    if (state.identity === 0) return;
     const advanced =
       mark.syncedSegment > state.syncedSegment ||
       (mark.syncedSegment === state.syncedSegment && mark.syncedBytes > state.syncedBytes);
