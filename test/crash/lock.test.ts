@@ -1,0 +1,43 @@
+import assert from 'node:assert/strict';
+import { readdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { useChildren } from '../support/child.js';
+import { failure, useSandbox } from '../support/sandbox.js';
+
+const OWNER = new URL('children/owner.js', import.meta.url);
+
+describe('the lock on a data directory', () => {
+  const sandbox = useSandbox();
+  const spawn = useChildren();
+
+  for (const [what, name] of Object.entries({ short: 'data', long: 'д'.repeat(100) })) {
+    const configure = () =>
+      sandbox().config({ queues: ['q'], data_dir: join(sandbox().directory, name) });
+
+    it(`keeps a second start in this process out until close, on a ${what} path`, async () => {
+      const config = configure();
+      const owner = await sandbox().start(config);
+      const link = join(sandbox().directory, 'link');
+      symlinkSync(config.data_dir, link);
+      for (const data_dir of [config.data_dir, link]) {
+        await assert.rejects(sandbox().start({ ...config, data_dir }), failure('DATA_DIR_LOCKED'));
+      }
+      await owner.queue('q').publish({ payload: 1 });
+      await owner.close();
+      assert.equal((await (await sandbox().start(config)).queue('q').stats()).messages, 1);
+    });
+
+    it(`goes to one of two racing processes, and dies with it, on a ${what} path`, async () => {
+      const config = configure();
+      const racers = [spawn(OWNER, config), spawn(OWNER, config)];
+      await Promise.all(racers.map((racer) => racer.line(1)));
+      for (const racer of racers) racer.send('go');
+      const outcomes = await Promise.all(racers.map((racer) => racer.line(2)));
+      assert.deepEqual(outcomes.toSorted(), ['DATA_DIR_LOCKED', 'owner']);
+
+      await racers[outcomes.indexOf('owner')].kill();
+      await (await sandbox().start(config)).close();
+      assert(!readdirSync(config.data_dir).some((file) => file.startsWith('lock-')));
+    });
+  }
+});
