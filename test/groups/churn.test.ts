@@ -24,6 +24,7 @@ const ACTORS = [
 class World {
   members = [];
   loops = [];
+  publishes = [];
   published = 0;
   /** By key: its messages in the order in which they were handled. */
   byKey = new Map();
@@ -49,7 +50,7 @@ class World {
   publish(count) {
     for (const payload of range(count, this.published)) {
       // A publish that a crash interrupts may or may not be stored; the queue is the truth.
-      this.loops.push(
+      this.publishes.push(
         this.jobs.publish({ payload, shardingKey: `k${payload % KEYS}` }).catch(() => undefined),
       );
     }
@@ -125,6 +126,8 @@ class World {
 
   async pass(ms) {
     await this.clock.advance(ms);
+    // The disk is real, and must not fall ever further behind the clock.
+    await until(() => nodesOf(this.system, 'IOWorker').every(({ open }) => open === 0));
     const held = this.members.flatMap(({ partitions }) => partitions);
     this.check(new Set(held).size === held.length, `two members list one partition: ${held}`);
   }
@@ -134,6 +137,7 @@ class World {
     this.work(undefined);
     let ended = false;
     const finish = async () => {
+      await Promise.all(this.publishes);
       await until(async () => (await lagOf(this.jobs).catch(() => 1)) === 0);
       while (this.members.length > 0) this.leave(0);
       await Promise.all(this.loops);
