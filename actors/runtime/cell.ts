@@ -160,7 +160,9 @@ export class Cell implements Addressee, Runnable {
     try {
       if (behaviour.start) yield* behaviour.start();
     } catch (error) {
-      return this.#fail(expected(error), 'failed');
+      const failure = expected(error);
+      // Another actor's crash is soon over, so requests wait for the next try.
+      return this.#fail(failure, failure.code === 'UNAVAILABLE' ? 'restarting' : 'failed');
     }
     this.#status = 'running';
     for (const envelope of this.#held.splice(0).reverse()) this.#mailbox.unshift(envelope);

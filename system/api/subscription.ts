@@ -95,7 +95,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   async #poll(patient: boolean): Promise<Batch<Payload>> {
     if (this.#closed) throw closedError('The subscription');
     const { minBatch, maxBatch } = this.#options;
-    const { messages, cursor } = await this.#link.request(this.#link.system.router, {
+    const { messages, cursor } = await this.#link.requestAgainAfterCrash(this.#link.system.router, {
       type: 'poll',
       queue: this.#queue,
       from: this.#from,

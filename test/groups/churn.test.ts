@@ -147,7 +147,7 @@ class World {
     const finishing = finish().finally(() => (ended = true));
     while (!ended) await this.pass(100);
     const stored = await finishing;
-    assert.deepEqual(this.violations, []);
+    assert.equal(this.violations[0], undefined);
     for (const key of range(KEYS).map((n) => `k${n}`)) {
       const inQueue = stored
         .filter(({ shardingKey }) => shardingKey === key)

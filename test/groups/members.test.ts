@@ -193,6 +193,15 @@ describe('joinGroup', () => {
     });
   }
 
+  it("keeps a subscription's loop going through a crash of the Router, too", async () => {
+    const { system, jobs } = await open();
+    const next = jobs.subscribe()[Symbol.asyncIterator]().next();
+    await until(() => nodesOf(system, 'Router')[0].details.polls === 1);
+    crashActor(system, 'spillway/router');
+    await jobs.publish({ payload: 'after' });
+    assert.equal((await next).value.messages[0].payload, 'after');
+  });
+
   it('ends with UNKNOWN_QUEUE when its queue is deleted', async () => {
     const { system, jobs } = await open();
     const member = jobs.joinGroup('g');

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { crashActor } from '../support/crash.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { HostActor } from '../support/host-actor.js';
 import { ManualClock } from '../support/manual-clock.js';
@@ -172,6 +173,26 @@ describe('rebalances', () => {
     await clock.advance(100);
     await rejoining;
     assert.equal((await member.poll()).messages.length, 5);
+  });
+
+  it('leave no partitions with a member whose reply to its join was lost', async () => {
+    const after = clock.after.bind(clock);
+    let rebalance;
+    clock.after = (delayMs, fire) => after(delayMs, delayMs === 100 ? (rebalance = fire) : fire);
+    await join();
+    const events = [];
+    const member = jobs.joinGroup('g', {
+      onAssigned: (partitions) => events.push(partitions),
+      onRevoked: (_, reason) => events.push(reason),
+    });
+    // Its join is in the Orchestrator's mailbox now, and these two follow it there.
+    await null;
+    rebalance();
+    // Each dump sends it an event. With these in between, the group has its turn before the crash.
+    for (let dumps = 0; dumps < 8; dumps++) system.dump();
+    crashActor(system, 'spillway/orchestrator');
+    await clock.advance(0);
+    assert.deepEqual([events, member.partitions], [[[2, 3], 'restart'], []]);
   });
 
   describe('by raw events', () => {

@@ -29,8 +29,8 @@ export class Writer {
   readonly #spreader: BucketSpreader;
   readonly #chore: Chore;
   #records: RecordLetter[] = [];
-  /** The letters whose frames may have reached the journal. */
-  #underWay: readonly (AppendLetter | RecordLetter)[] = [];
+  /** The publishes whose frames may have reached the journal. A note can safely be stored twice. */
+  #underWay: readonly AppendLetter[] = [];
   #segmentWanted = false;
 
   constructor(
@@ -107,7 +107,7 @@ export class Writer {
     const retiring = this.#segmentWanted && log.active!.fromId < log.endId && log.messages === 0;
     this.#segmentWanted = false;
     if (retiring) log.active!.retired = true;
-    this.#underWay = [...appends, ...records];
+    this.#underWay = appends;
     let failure: SpillwayError | undefined;
     if (entries.length + notes.length > 0 || retiring) {
       failure = yield* this.#append({ entries, hashes, notes });

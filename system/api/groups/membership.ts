@@ -123,7 +123,8 @@ export class Membership {
       this.#planSync(session, joined.member, joined.syncTimeoutMs);
       return joined.member;
     } catch (error) {
-      if (this.#session === session) this.#session = undefined;
+      // Partitions may have been assigned although the reply was lost.
+      if (this.#session === session) this.#end('restart');
       throw error;
     }
   }
