@@ -103,6 +103,10 @@ export const MAX_SEGMENT_BYTES = 32 * MiB;
 export const SYNC_DELAY_MS = 500;
 /** Ids that one sync of the head file reserves. A crash skips those that were left. */
 export const ID_LEASE = 2 ** 24;
+/** Ids that a backup skips, to stay clear of those that its source gives out later. Ids end at 2^48. */
+export const BACKUP_ID_GAP = 2 ** 36;
+/** A backup copies this much at a time, outside the memory budget. */
+export const BACKUP_CHUNK_BYTES = MiB;
 /** Blocks that a shard with `storage: disk` keeps in RAM, for all its readers. */
 export const DISK_CACHE_BYTES = 4 * MiB;
 /** How far a sequential reader's blocks are loaded ahead of it. */

@@ -8,6 +8,7 @@ import type { Publication } from './drafts.js';
 import type { SpillwayError } from './errors.js';
 import type { Done, Exchange, Notice } from './exchange.js';
 import type { Filter, Message, PublishResult } from './messages.js';
+import type { DirectoryEntry } from './ports.js';
 
 /** A position is the lowest id that has not been read. This one means the oldest that is kept. */
 export const START = 0;
@@ -161,6 +162,23 @@ export interface Shed {
   readonly committedOnly: boolean;
 }
 
+/** Fixes what a backup copies, at once, and keeps those files until `releaseFiles`. */
+export interface HoldFiles {
+  readonly type: 'holdFiles';
+}
+
+export interface FilesHeld {
+  readonly type: 'filesHeld';
+  /** In the shard's directory. They may grow, and only this much of each counts. */
+  readonly segments: readonly DirectoryEntry[];
+  /** The head file that goes with them. */
+  readonly head: { readonly name: string; readonly content: Uint8Array };
+}
+
+export interface ReleaseFiles {
+  readonly type: 'releaseFiles';
+}
+
 export interface ShardPressure {
   readonly type: 'pressure';
   readonly bytes: number;
@@ -180,5 +198,7 @@ export type ShardProtocol =
   | Exchange<Measure, Measured>
   | Exchange<Purge, Done>
   | Exchange<Shed, Done>
+  | Exchange<HoldFiles, FilesHeld>
+  | Exchange<ReleaseFiles, Done>
   | Notice<ShardPressure>
   | Notice<Reconfigured>;

@@ -53,7 +53,7 @@ export class ActorSystem {
   readonly beforeClose = new Set<() => void | Promise<void>>();
   readonly afterClose = new Set<() => void>();
   readonly #queues: QueueSet;
-  /** Reloading, deleting a queue and closing take turns. */
+  /** Reloading, deleting a queue, backing up and closing take turns. */
   readonly #changes = new Turns();
   #closing: Promise<void> | undefined;
 
@@ -129,6 +129,10 @@ export class ActorSystem {
 
   deleteQueue(name: string): Promise<void> {
     return this.#change(() => this.#queues.delete(name));
+  }
+
+  backUp(target: string): Promise<void> {
+    return this.#change(() => this.#queues.backUp(target));
   }
 
   close(): Promise<void> {

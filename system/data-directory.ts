@@ -1,22 +1,19 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../config/settings.js';
-import { expected, portError, SpillwayError } from '../protocols/errors.js';
+import { expected, SpillwayError } from '../protocols/errors.js';
 import { RESERVE_FILE } from '../protocols/files.js';
 import { encodeName } from '../protocols/names.js';
 import type { Claim, Index, Ports } from '../protocols/ports.js';
 import { quote } from '../protocols/text.js';
 import { type Catalog, layoutChanged, nextCatalog, parseCatalog } from './catalog.js';
+import { onDisk, writeSynced } from './durable-files.js';
 
-const CATALOG = 'catalog.json';
-const QUEUES = 'queues';
+export const CATALOG = 'catalog.json';
+export const QUEUES = 'queues';
+/** A backup has this file until all the others are durable. */
+export const UNFINISHED_BACKUP = 'unfinished-backup';
 const DELETED = 'deleted';
-
-async function onDisk<Result>(action: string, work: Promise<Result>): Promise<Result> {
-  return work.catch((error: unknown) => {
-    throw portError(action, error);
-  });
-}
 
 /** The data directory as a whole: its lock, its catalog and its index. The shards own the rest. */
 export class DataDirectory {
@@ -53,8 +50,17 @@ export class DataDirectory {
     return this.#index!;
   }
 
+  get path(): string {
+    return this.lock.path;
+  }
+
+  /** Configured now or not. */
+  get queueNames(): string[] {
+    return this.#catalog?.queues.map(({ name }) => name) ?? [];
+  }
+
   has(queue: string): boolean {
-    return this.#catalog?.queues.some(({ name }) => name === queue) ?? false;
+    return this.queueNames.includes(queue);
   }
 
   queueDirectory(queue: string): string {
@@ -98,6 +104,10 @@ export class DataDirectory {
     const { disk } = this.ports;
     const { path } = this.lock;
     const names = (await disk.list(path)).map(({ name }) => name);
+    if (names.includes(UNFINISHED_BACKUP)) {
+      const problem = `${path} is a backup that was interrupted, and lacks data.`;
+      throw new SpillwayError('CORRUPT', `${problem} Delete it, and use a whole one.`);
+    }
     if (names.includes(CATALOG)) {
       const file = join(path, CATALOG);
       this.#catalog = parseCatalog((await disk.readFile(file)).toString(), file);
@@ -137,9 +147,7 @@ export class DataDirectory {
     if (isDeepStrictEqual(catalog, this.#catalog)) return;
     const { disk } = this.ports;
     const path = join(this.lock.path, CATALOG);
-    await disk.create(`${path}.tmp`, Buffer.from(`${JSON.stringify(catalog)}\n`));
-    const descriptor = await disk.open(`${path}.tmp`);
-    await disk.sync(descriptor).finally(() => disk.close(descriptor));
+    await writeSynced(disk, `${path}.tmp`, Buffer.from(`${JSON.stringify(catalog)}\n`));
     await disk.rename(`${path}.tmp`, path);
     await disk.syncDirectory(this.lock.path);
     this.#catalog = catalog;

@@ -8,6 +8,7 @@ import type { Ref } from '../protocols/exchange.js';
 import type { Ports } from '../protocols/ports.js';
 import type { ShardProtocol } from '../protocols/shard.js';
 import type { ActorSystem } from './actor-system.js';
+import { backUp } from './backup/backup.js';
 import { DataDirectory } from './data-directory.js';
 
 /** Waits for all, then throws the first failure. */
@@ -78,6 +79,10 @@ export class QueueSet {
     await directory.deleteQueue(name);
     // The IOWorkers still have its files open, which keeps their disk in use.
     await runtime.request(files, { type: 'remove', path: directory.queueDirectory(name) });
+  }
+
+  backUp(target: string): Promise<void> {
+    return backUp(this.system, this.ports.disk, this.#directory, target);
   }
 
   stopShards(): Promise<void> {

@@ -6,6 +6,7 @@ import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { afterOthers, done, type Task } from '../runtime/task.js';
 import { Head } from './journal/head.js';
+import { holdFiles } from './journal/hold.js';
 import { Journal } from './journal/journal.js';
 import { Log } from './log/log.js';
 import { BlockLoader } from './reading/block-loader.js';
@@ -94,6 +95,10 @@ class QueueShard implements Behaviour<ShardProtocol> {
         return context.serve(letter, done(this.#purge()));
       case 'shed':
         return context.serve(letter, done(sizeLimit.shed(letter.event)));
+      case 'holdFiles':
+        return letter.reply(holdFiles(this.#source.log, this.#journal, this.#writer.nextId));
+      case 'releaseFiles':
+        return context.serve(letter, done(this.#journal.release()));
       case 'pressure':
         return this.#upkeep.relieve(letter.event.bytes);
       case 'reconfigured':

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Registry } from 'prom-client';
 import { z } from 'zod';
 import type { Config } from '../../config/index.js';
@@ -20,6 +21,7 @@ export interface QueueOptions<Output, Input> {
   readonly schema?: PayloadSchema<Output, Input> | undefined;
 }
 
+const directorySchema = z.string().min(1);
 const queueOptionsSchema = z.strictObject({ schema: payloadSchemaSchema.optional() });
 
 /** Plain nact references, for the host's own actors to `dispatch` to. */
@@ -70,6 +72,14 @@ export class Spillway {
   deleteQueue(name: string): Promise<void> {
     this.#link.outbox.flush();
     return this.#link.system.deleteQueue(name);
+  }
+
+  /**
+   * Copies all queues, as of one moment, to a directory that is empty or missing. The copy is a
+   * `data_dir`, and is durable once this resolves. Publishing and reading go on meanwhile.
+   */
+  async backup(directory: string): Promise<void> {
+    await this.#link.system.backUp(resolve(check(directorySchema, directory, 'directory')));
   }
 
   /** Checks a configuration and applies all of it or none. Default: the last one, read again. */

@@ -61,6 +61,12 @@ function decodeSlot(slot: Buffer, path: string): HeadState[] {
   return [Object.fromEntries(numbers) as HeadState];
 }
 
+/** A new head file. */
+export function headFile(state: HeadState): { name: string; content: Buffer } {
+  const slot = encodeSlot(state);
+  return { name: FILE_NAME, content: Buffer.concat([slot, slot]) };
+}
+
 export class Head {
   state: HeadState = EMPTY_HEAD;
   /** How many slots were found whole. With fewer than two, `state` may be out of date. */
@@ -91,20 +97,19 @@ export class Head {
   *#write(changes: Partial<HeadState>, durable: boolean): Task {
     const { scope } = this.tools;
     const state = { ...this.state, ...changes, writes: this.state.writes + 1 };
-    const slot = encodeSlot(state);
     if (this.#file) {
       const { worker, path } = this.#file;
       const position = (state.writes % 2) * SLOT_BYTES;
-      yield* scope.ask(worker, { type: 'write', path, position, buffers: [slot] });
+      yield* scope.ask(worker, { type: 'write', path, position, buffers: [encodeSlot(state)] });
       if (durable) yield* scope.ask(worker, { type: 'sync', path, background: false });
-    } else this.#file = yield* this.#create(slot);
+    } else this.#file = yield* this.#create(state);
     this.state = state;
   }
 
-  *#create(slot: Buffer): Task<StoredFile> {
+  *#create(state: HeadState): Task<StoredFile> {
     const { scope, files, directory } = this.tools;
-    const path = join(directory, FILE_NAME);
-    const content = Buffer.concat([slot, slot]);
+    const { name, content } = headFile(state);
+    const path = join(directory, name);
     const { file } = yield* scope.ask(files, { type: 'create', path, content });
     yield* scope.ask(file.worker, { type: 'sync', path, background: false });
     for (

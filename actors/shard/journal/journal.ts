@@ -17,6 +17,8 @@ export class Journal {
   readonly #dirty = new Set<Segment>();
   /** A sync of these failed, and the kernel may have forgotten what it did not write. */
   readonly #suspect = new Set<Segment>();
+  /** A backup is copying these, so their files stay. */
+  #held = new Set<Segment>();
   /** Has bytes of a refused append past its end. */
   #overgrown: Segment | undefined;
   #newest: Segment | undefined;
@@ -115,8 +117,19 @@ export class Journal {
   *remove(segment: Segment): Task {
     this.#dirty.delete(segment);
     this.#suspect.delete(segment);
-    if (!segment.file) return;
+    if (!segment.file || this.#held.has(segment)) return;
     yield* this.tools.scope.ask(this.tools.files, { type: 'remove', path: segment.file.path });
+  }
+
+  hold(segments: readonly Segment[]): void {
+    this.#held = new Set(segments);
+  }
+
+  /** Removes the files that only `hold` has kept. */
+  *release(): Task {
+    const gone = [...this.#held].filter((segment) => segment.gone);
+    this.#held.clear();
+    for (const segment of gone) yield* this.tools.scope.tolerate(this.remove(segment));
   }
 
   /** Hands back the ids that were leased and not used, so that the next start has no gap. */
