@@ -22,7 +22,9 @@ function fileStore(directory: string): Store<Order> {
 
 export const contender: OperatorContender = {
   async sort({ orders, directory }, output) {
-    const sorted = sort(oneByOne(readBatches<Order>(orders)), {
+    // Its declaration leaves async sources out, which its code and its manual take.
+    const source = oneByOne(readBatches<Order>(orders)) as unknown as Iterable<Order>;
+    const sorted = sort(source, {
       maxSize: ORDERS_PER_CHUNK,
       comparer: (left, right) => (left.user < right.user ? -1 : left.user > right.user ? 1 : 0),
       store: fileStore(directory),

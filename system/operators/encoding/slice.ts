@@ -6,9 +6,14 @@ const NATIVE_COPY_BYTES = 192;
 /** A buffer with its view. */
 export class Page {
   readonly view: DataView;
+  /** `bytes.buffer` and `bytes.byteOffset`, whose getters are calls. */
+  readonly memory: ArrayBufferLike;
+  readonly memoryOffset: number;
 
   constructor(readonly bytes: Buffer) {
-    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.memory = bytes.buffer;
+    this.memoryOffset = bytes.byteOffset;
+    this.view = new DataView(this.memory, this.memoryOffset, bytes.length);
   }
 }
 
@@ -24,7 +29,8 @@ export class Slice {
   }
 
   point(page: Page, start: number, end: number): this {
-    this.page = page;
+    // Storing a reference costs a write barrier, and the page seldom changes.
+    if (this.page !== page) this.page = page;
     this.start = start;
     this.end = end;
     return this;
@@ -35,13 +41,19 @@ export class Slice {
     const { page, start, end } = this;
     const shift = offset - start;
     if (end - start > NATIVE_COPY_BYTES) {
-      const { buffer, byteOffset } = page.view;
-      target.bytes.set(new Uint8Array(buffer, byteOffset + start, end - start), offset);
+      target.bytes.set(new Uint8Array(page.memory, page.memoryOffset + start, end - start), offset);
       return end + shift;
     }
     const from = page.view;
     const to = target.view;
     let at = start;
+    // Four words at a time take half as long as one at a time.
+    for (; at + 16 <= end; at += 16) {
+      to.setInt32(at + shift, from.getInt32(at, true), true);
+      to.setInt32(at + shift + 4, from.getInt32(at + 4, true), true);
+      to.setInt32(at + shift + 8, from.getInt32(at + 8, true), true);
+      to.setInt32(at + shift + 12, from.getInt32(at + 12, true), true);
+    }
     for (; at + 4 <= end; at += 4) to.setInt32(at + shift, from.getInt32(at, true), true);
     for (; at < end; at++) to.setUint8(at + shift, from.getUint8(at));
     return end + shift;
@@ -66,7 +78,11 @@ export class Slice {
     const shift = other.start - this.start;
     const end = Math.min(this.end, other.end - shift);
     let at = this.start;
-    while (at + 4 <= end && ours.getInt32(at, true) === theirs.getInt32(at + shift, true)) at += 4;
+    for (; at + 4 <= end; at += 4) {
+      const ourWord = ours.getUint32(at);
+      const theirWord = theirs.getUint32(at + shift);
+      if (ourWord !== theirWord) return ourWord < theirWord ? -1 : 1;
+    }
     for (; at < end; at++) {
       const difference = ours.getUint8(at) - theirs.getUint8(at + shift);
       if (difference !== 0) return difference;
