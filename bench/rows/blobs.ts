@@ -12,7 +12,11 @@ export const blobRows: readonly Row[] = [
   {
     name: 'blobs-4kib',
     work: 'put then get 4 KiB blobs, 16 at a time',
-    ...versus({ spillway: 30_000, lmdb: 30_000, cacache: 600, files: 4_000 }, blobsOf(4 * KiB), 2),
+    ...versus(
+      { spillway: 120_000, lmdb: 120_000, cacache: 1_600, files: 16_000 },
+      blobsOf(4 * KiB),
+      2,
+    ),
   },
   {
     name: 'blobs-64kib',

@@ -8,17 +8,17 @@ import { versus } from './versus.js';
 
 export const MANY_CALLERS = { batchSize: 1, callers: 256 } as const;
 
-const READ_COUNTS = { spillway: 400_000, sqlite: 150_000, redis: 80_000 };
+const READ_COUNTS = { spillway: 700_000, sqlite: 500_000, redis: 300_000 };
 /** The same count for all, since an index slows down as it grows. */
-const DEDUPLICATED = { count: 150_000, deduplicates: true } as const;
-const SHARDED = { engine: 'spillway', count: 200_000, sharded: true, ...MANY_CALLERS } as const;
+const DEDUPLICATED = { count: 400_000, deduplicates: true } as const;
+const SHARDED = { engine: 'spillway', count: 800_000, sharded: true, ...MANY_CALLERS } as const;
 
 export const queueRows: readonly Row[] = [
   {
     name: 'publish-batch',
     work: 'publish, batches of 100',
     ...versus(
-      { spillway: 600_000, sqlite: 200_000, redis: 60_000 },
+      { spillway: 2_400_000, sqlite: 800_000, redis: 150_000 },
       (engine: QueueEngine, count) => publish({ engine, count }),
       2,
     ),
@@ -27,7 +27,7 @@ export const queueRows: readonly Row[] = [
     name: 'publish-concurrent',
     work: 'publish singly, 256 callers',
     ...versus(
-      { spillway: 300_000, sqlite: 30_000, redis: 50_000 },
+      { spillway: 1_200_000, sqlite: 150_000, redis: 150_000 },
       (engine: QueueEngine, count) => publish({ engine, count, ...MANY_CALLERS }),
       4,
     ),
@@ -35,7 +35,7 @@ export const queueRows: readonly Row[] = [
   {
     name: 'publish-awaited',
     work: 'publish singly, each awaited',
-    ...versus({ spillway: 50_000, sqlite: 30_000, redis: 5_000 }, (engine: QueueEngine, count) =>
+    ...versus({ spillway: 150_000, sqlite: 150_000, redis: 20_000 }, (engine: QueueEngine, count) =>
       publish({ engine, count, batchSize: 1 }),
     ),
     targets: [

@@ -8,10 +8,10 @@ import type { Load } from '../workloads/traffic.js';
 import { MANY_CALLERS } from './queues.js';
 import { versus } from './versus.js';
 
-const PAYLOAD_COUNTS = { spillway: 150_000, sqlite: 60_000 };
+const PAYLOAD_COUNTS = { spillway: 700_000, sqlite: 400_000 };
 
 function rawEventsRow(name: string, work: string, trialOf: (load: Load) => Trial): Row {
-  const count = 300_000;
+  const count = 700_000;
   return {
     name,
     work: `${work} by raw events, batches of 100`,
@@ -40,7 +40,7 @@ export const variantRows: readonly Row[] = [
   {
     name: 'fsync-awaited',
     work: 'publish singly, each awaited and synced',
-    ...versus({ spillway: 2_000, sqlite: 2_000 }, (engine: QueueEngine, count) =>
+    ...versus({ spillway: 8_000, sqlite: 8_000 }, (engine: QueueEngine, count) =>
       publish({ engine, count, walMode: 'fsync', batchSize: 1 }),
     ),
   },
@@ -66,7 +66,7 @@ export const variantRows: readonly Row[] = [
     name: 'payload-object',
     work: 'publish then read nested objects',
     ...versus(
-      { spillway: 50_000, sqlite: 40_000 },
+      { spillway: 200_000, sqlite: 200_000 },
       roundTrip({ payloadKind: 'object', sizeBytes: 100 }),
     ),
   },
