@@ -62,6 +62,17 @@ export const PREFETCH_BYTES = 8 * MiB;
 /** The part of an error's text that a dead letter keeps. */
 export const MAX_ERROR_LENGTH = 2000;
 
+// The local socket
+
+/** One event on the wire: the largest batch, with room for its envelope. It is decoded in one turn. */
+export const MAX_WIRE_BYTES = MAX_BATCH_BYTES + 16 * MiB;
+/** Each is a descriptor of the host's. */
+export const MAX_CONNECTIONS = 64;
+/** Requests of one connection whose replies are not yet sent. Each may hold a batch or a dump. */
+export const MAX_CONNECTION_REQUESTS = 8;
+/** How long a peer may take to shake hands, or to take a reply. */
+export const PEER_TIMEOUT_MS = 30_000;
+
 // Runtime
 
 /** Requests that one actor has taken and not answered, its mailbox included. */

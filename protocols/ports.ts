@@ -1,4 +1,5 @@
 /** All that actors know of the outside world. Tests put simulated ones in their place. */
+import type { Socket } from 'node:net';
 
 export type Cancel = () => void;
 
@@ -22,6 +23,8 @@ export interface DirectoryEntry {
 export interface Claim {
   readonly path: string;
   release(): Promise<void>;
+  /** Hands over those who connect to its socket from now on, if it has one. `release` cuts them off. */
+  answer?(onCaller: (socket: Socket) => void): void;
 }
 
 /** Failures carry the operating system's `code`. A write or a read may be short. */

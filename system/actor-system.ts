@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { fileManager } from '../actors/files/file-manager.js';
 import { ioWorker } from '../actors/files/io-worker.js';
 import { Ledger } from '../actors/memory/ledger.js';
@@ -52,6 +53,8 @@ export class ActorSystem {
   /** Run in order when closing begins, while the actors still take requests. */
   readonly beforeClose = new Set<() => void | Promise<void>>();
   readonly afterClose = new Set<() => void>();
+  /** Takes whoever connects to the data directory's socket. */
+  onCaller = (socket: Socket): void => void socket.destroy();
   readonly #queues: QueueSet;
   /** Reloading, deleting a queue, backing up and closing take turns. */
   readonly #changes = new Turns();

@@ -11,9 +11,15 @@ import { onDisk, writeSynced } from './durable-files.js';
 
 export const CATALOG = 'catalog.json';
 export const QUEUES = 'queues';
+export const INDEX = 'index';
 /** A backup has this file until all the others are durable. */
 export const UNFINISHED_BACKUP = 'unfinished-backup';
 const DELETED = 'deleted';
+
+export function unfinishedBackup(path: string): SpillwayError {
+  const problem = `${path} is a backup that was interrupted, and lacks data.`;
+  return new SpillwayError('CORRUPT', `${problem} Delete it, and use a whole one.`);
+}
 
 /** The data directory as a whole: its lock, its catalog and its index. The shards own the rest. */
 export class DataDirectory {
@@ -24,7 +30,7 @@ export class DataDirectory {
 
   private constructor(
     private readonly ports: Ports,
-    private readonly lock: Claim,
+    readonly lock: Claim,
   ) {}
 
   /** Takes the directory, and creates it if need be. */
@@ -104,10 +110,7 @@ export class DataDirectory {
     const { disk } = this.ports;
     const { path } = this.lock;
     const names = (await disk.list(path)).map(({ name }) => name);
-    if (names.includes(UNFINISHED_BACKUP)) {
-      const problem = `${path} is a backup that was interrupted, and lacks data.`;
-      throw new SpillwayError('CORRUPT', `${problem} Delete it, and use a whole one.`);
-    }
+    if (names.includes(UNFINISHED_BACKUP)) throw unfinishedBackup(path);
     if (names.includes(CATALOG)) {
       const file = join(path, CATALOG);
       this.#catalog = parseCatalog((await disk.readFile(file)).toString(), file);
@@ -121,7 +124,7 @@ export class DataDirectory {
   /** A start has to work on a full disk too, since only a running system can trim. */
   async #openIndex(): Promise<Index> {
     const { path } = this.lock;
-    const open = (): Promise<Index> => this.ports.openIndex(join(path, 'index'));
+    const open = (): Promise<Index> => this.ports.openIndex(join(path, INDEX));
     try {
       return await onDisk(`open the index in ${path}`, open());
     } catch (error) {

@@ -36,6 +36,7 @@ export class QueueSet {
     const { runtime, files } = this.system;
     if (settings.queues.size > 0) {
       this.#directory ??= await DataDirectory.open(this.ports, settings);
+      this.#directory.lock.answer?.((socket) => this.system.onCaller(socket));
     }
     await this.#directory?.adopt(settings);
     const before = this.topology.queues;

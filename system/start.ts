@@ -10,6 +10,7 @@ import { guardLogger } from './adapters/logger.js';
 import { Spillway } from './api/spillway.js';
 import { ConfigSource } from './config-source.js';
 import { type HostRegistry, registerMetrics } from './inspect/metrics.js';
+import { answerLocalSocket } from './net/socket/local-socket.js';
 
 export interface StartOptions {
   /** The host's nact actor or system. Spillway closes when it stops. Default: a system of its own. */
@@ -53,7 +54,9 @@ export async function startOn(
   try {
     const metrics = registerMetrics(system, registry);
     await system.configure(() => Promise.resolve(settings));
-    return new Spillway(system, metrics, source);
+    const spillway = new Spillway(system, metrics, source);
+    answerLocalSocket(spillway);
+    return spillway;
   } catch (error) {
     await system.close().catch(() => undefined);
     throw error;

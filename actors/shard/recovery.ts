@@ -1,8 +1,8 @@
 import type { ListedFile } from '../../protocols/files.js';
 import { corrupt } from '../../protocols/format.js';
-import { ID_LEASE } from '../../protocols/limits.js';
 import type { Task } from '../runtime/task.js';
 import { formatSegmentName, isSegmentHeader, SEGMENT_HEADER_BYTES } from './format/segment-file.js';
+import { DOUBTFUL_IDS, type Extent, extentOf, syncedBytesOf } from './journal/extent.js';
 import type { Journal } from './journal/journal.js';
 import {
   chainFrom,
@@ -17,17 +17,12 @@ import type { ShardTools } from './shard-tools.js';
 import { UNFINISHED_SUFFIX } from './upkeep/compaction.js';
 import type { Upkeep } from './upkeep/upkeep.js';
 
-/** Leases that are skipped when a damaged head may hide some. */
-const DOUBTFUL_LEASES = 16;
-
 /**
  * Brings the log back from the last checkpoint and the frames after it, or from the journal alone.
  * It changes no file until all has been read, so a refusal leaves the directory as it was.
  */
 export class Recovery {
-  #firstSegment = 1;
-  /** Damage before this place is corruption. Past it, it is a tail that was never synced. */
-  #synced = { segment: 0, bytes: 0 };
+  #extent: Extent = { firstSegment: 1, syncedSegment: 0, syncedBytes: 0 };
   #torn: Segment | undefined;
 
   constructor(
@@ -44,32 +39,20 @@ export class Recovery {
     const { files } = yield* scope.ask(tools.files, { type: 'openDirectory', path: directory });
     yield* journal.head.read(files);
     const listed = listSegments(files);
-    this.#readHead(listed);
+    log.identity = journal.head.state.identity;
+    this.#extent = extentOf(journal.head, listed);
 
     const restored = trustIndex && !tools.volatile && this.#restore(listed);
     if (!restored) yield* scope.tolerate(upkeep.checkpoints.wipe());
     const resumed = log.active;
-    const rest = chainFrom(listed, resumed ? resumed.last + 1 : this.#firstSegment);
-    const reached = rest.at(-1)?.last ?? resumed?.last ?? this.#firstSegment - 1;
-    if (reached < this.#synced.segment) throw missingSegment(directory, reached + 1);
+    const rest = chainFrom(listed, resumed ? resumed.last + 1 : this.#extent.firstSegment);
+    const reached = rest.at(-1)?.last ?? resumed?.last ?? this.#extent.firstSegment - 1;
+    if (reached < this.#extent.syncedSegment) throw missingSegment(directory, reached + 1);
     let whole = !resumed || (yield* this.#replay(resumed, resumed.file as ListedFile));
     for (const segmentFile of rest) whole &&= yield* this.#open(segmentFile);
 
     yield* this.#tidy(files);
     return yield* this.#resume();
-  }
-
-  #readHead(listed: readonly SegmentFile[]): void {
-    const { state, wholeSlots } = this.journal.head;
-    const last = listed.at(-1);
-    this.log.identity = state.identity;
-    this.#firstSegment =
-      wholeSlots === 2 ? state.firstSegment : Math.max(state.firstSegment, listed[0]?.first ?? 1);
-    // With no record of the last sync, no damage can be put down to a torn write.
-    this.#synced =
-      wholeSlots === 0 && last
-        ? { segment: last.last, bytes: last.file.sizeBytes }
-        : { segment: state.syncedSegment, bytes: state.syncedBytes };
   }
 
   /** Takes the last checkpoint, if the files are the ones that it describes. */
@@ -78,14 +61,14 @@ export class Recovery {
     const { snapshot, chunks = [] } = this.upkeep.checkpoints.read() ?? {};
     if (snapshot?.opening.identity !== log.identity) return false;
     const byName = new Map(listed.map(({ file }) => [file.name, file]));
-    const kept = snapshot.segments.filter(({ last }) => last >= this.#firstSegment);
+    const kept = snapshot.segments.filter(({ last }) => last >= this.#extent.firstSegment);
     const files = kept.map((summary) => byName.get(formatSegmentName(summary)));
-    if (kept[0]?.first !== this.#firstSegment || files.includes(undefined)) return false;
+    if (kept[0]?.first !== this.#extent.firstSegment || files.includes(undefined)) return false;
     if (files.at(-1)!.sizeBytes < kept.at(-1)!.sizeBytes) return false;
 
     // A compaction's inputs may be partly gone, while its output is not in the snapshot.
     const reach = (from: number): number => chainFrom(listed, from).at(-1)?.last ?? from - 1;
-    if (reach(kept.at(-1)!.last + 1) < reach(this.#firstSegment)) return false;
+    if (reach(kept.at(-1)!.last + 1) < reach(this.#extent.firstSegment)) return false;
 
     log.open(snapshot.opening);
     log.firstId = Math.max(snapshot.firstId, kept[0].fromId);
@@ -112,7 +95,7 @@ export class Recovery {
     segment.file = file;
     const header = yield* this.journal.read(segment, 0, Buffer.alloc(SEGMENT_HEADER_BYTES));
     if (!isSegmentHeader(header, file.path)) {
-      if (this.#syncedBytes(segment) > 0)
+      if (syncedBytesOf(segment, this.#extent) > 0)
         throw corrupt(file.path, 0, 'it does not start as a segment');
       return false;
     }
@@ -122,7 +105,7 @@ export class Recovery {
 
   *#replay(segment: Segment, file: ListedFile): Task<boolean> {
     const { log, tools, journal } = this;
-    const syncedBytes = this.#syncedBytes(segment);
+    const syncedBytes = syncedBytesOf(segment, this.#extent);
     // Nothing is delivered or indexed from frames that a power loss could still take back.
     journal.adopt(segment, file.sizeBytes <= syncedBytes);
     const reader = new SegmentReader(tools, journal, segment, file.sizeBytes);
@@ -140,11 +123,6 @@ export class Recovery {
     segment.syncedBytes = Math.min(segment.sizeBytes, Math.max(segment.syncedBytes, syncedBytes));
     if (reader.damage) this.#torn = segment;
     return !reader.damage;
-  }
-
-  #syncedBytes({ last, generation }: Segment): number {
-    if (generation > 0 || last < this.#synced.segment) return Infinity;
-    return last === this.#synced.segment ? this.#synced.bytes : 0;
   }
 
   /** Cuts off a torn tail, and removes the files that are trimmed, replaced or unfinished. */
@@ -176,10 +154,13 @@ export class Recovery {
     if (tools.volatile && log.active) log.active.retired = true;
     let nextId = Math.max(idLimit, log.endId);
     if (head.wholeSlots < 2) {
-      if (log.identity !== 0) nextId += DOUBTFUL_LEASES * ID_LEASE;
+      if (log.identity !== 0) nextId += DOUBTFUL_IDS;
       log.identity ||= tools.random() || 1;
       const { identity } = log;
-      yield* head.write({ identity, idLimit: nextId, firstSegment: this.#firstSegment }, true);
+      yield* head.write(
+        { identity, idLimit: nextId, firstSegment: this.#extent.firstSegment },
+        true,
+      );
     }
     yield* journal.sync();
     yield* tools.scope.tolerate(this.upkeep.retention.restore(Math.min(firstId, log.endId)));

@@ -4,11 +4,12 @@
  */
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
-import { connect, createServer, type Server } from 'node:net';
+import { chmod, mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
+import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemCodeOf } from '../../protocols/errors.js';
+import { MAX_CONNECTIONS } from '../../protocols/limits.js';
 import type { Claim } from '../../protocols/ports.js';
 
 const SOCKET_NAME = /^lock-[0-9a-f]{12}$/;
@@ -23,7 +24,7 @@ export function isLockName(name: string): boolean {
 }
 
 /** Calls `use` with a path to the socket that is short enough. */
-async function withShortPath<Result>(
+export async function withShortPath<Result>(
   directory: string,
   name: string,
   use: (path: string) => Promise<Result>,
@@ -56,6 +57,8 @@ export function isAlive(directory: string, name: string): Promise<boolean> {
 
 export interface Beacon {
   readonly name: string;
+  /** Until this is called, whoever connects is cut off at once. */
+  readonly answer: (onCaller: (socket: Socket) => void) => void;
   /** Stops listening. The caller removes the socket's file, which may have moved. */
   close(): Promise<void>;
 }
@@ -63,13 +66,26 @@ export interface Beacon {
 /** Listens in a directory, to show that this process lives. */
 export async function lightBeacon(directory: string): Promise<Beacon> {
   const name = `lock-${randomBytes(6).toString('hex')}`;
-  const server: Server = createServer((socket) => socket.destroy());
+  const callers = new Set<Socket>();
+  let greet: ((socket: Socket) => void) | undefined;
+  const server: Server = createServer((socket) => {
+    if (!greet) return void socket.destroy();
+    callers.add(socket);
+    socket.on('error', () => undefined).once('close', () => callers.delete(socket));
+    greet(socket.unref());
+  });
+  server.maxConnections = MAX_CONNECTIONS;
   await withShortPath(directory, name, (path) =>
     once(server.listen({ path, exclusive: true }), 'listening'),
   );
   // A probe that could not be accepted has still seen the socket alive.
   server.on('error', () => undefined).unref();
-  return { name, close: () => new Promise((resolve) => server.close(() => resolve())) };
+  const close = (): Promise<void> =>
+    new Promise((resolve) => {
+      server.close(() => resolve());
+      for (const socket of callers) socket.destroy();
+    });
+  return { name, answer: (onCaller) => void (greet = onCaller), close };
 }
 
 async function isAlone(directory: string, own: string): Promise<boolean> {
@@ -90,13 +106,16 @@ export async function lockDirectory(directory: string): Promise<Claim | undefine
       await beacon.close();
       await rm(join(directory, beacon.name), { force: true });
     };
-    let alone = false;
     try {
-      alone = await isAlone(directory, beacon.name);
-    } finally {
-      if (!alone) await release();
+      if (await isAlone(directory, beacon.name)) {
+        await chmod(join(directory, beacon.name), 0o600);
+        return { path: directory, release, answer: beacon.answer };
+      }
+    } catch (error) {
+      await release();
+      throw error;
     }
-    if (alone) return { path: directory, release };
+    await release();
   }
   return undefined;
 }

@@ -57,6 +57,11 @@ export class Spillway {
     };
   }
 
+  /** @internal */
+  get system(): ActorSystem {
+    return this.#link.system;
+  }
+
   /** A handle on a configured queue. Throws `UNKNOWN_QUEUE` for any other name. */
   queue<Output = unknown, Input = Output>(
     name: string,

@@ -90,6 +90,18 @@ export class FrameView {
     return 'whole';
   }
 
+  /** Steps to a whole frame at `start`, if there is one. Most other places cost no checksum. */
+  tryAt(start: number): boolean {
+    const { bytes } = this;
+    if (start + FRAME_HEADER_BYTES > this.limit) return false;
+    const fromId = bytes.readDoubleLE(start + Field.fromId);
+    if (!(fromId >= 1) || !Number.isSafeInteger(fromId)) return false;
+    const endId = bytes.readDoubleLE(start + Field.endId);
+    if (!(endId >= fromId) || !Number.isSafeInteger(endId)) return false;
+    this.end = start;
+    return this.nextChecked() === 'whole';
+  }
+
   get count(): number {
     return this.bytes.readUInt16LE(this.start + Field.count);
   }

@@ -12,7 +12,7 @@ import { Slots } from '../../runtime/slots.js';
 import type { Task } from '../../runtime/task.js';
 import type { ShardTools } from '../shard-tools.js';
 
-const FILE_NAME = 'head';
+export const HEAD_FILE = 'head';
 const MAGIC = 'SPWH';
 const SLOT_BYTES = 512;
 const NUMBERS_START = 8;
@@ -51,7 +51,7 @@ function encodeSlot(state: HeadState): Buffer {
 }
 
 function decodeSlot(slot: Buffer, path: string): HeadState[] {
-  if (slot.toString('latin1', 0, MAGIC.length) !== MAGIC) return [];
+  if (slot.length < SLOT_BYTES || slot.toString('latin1', 0, MAGIC.length) !== MAGIC) return [];
   if (slot.readUInt32LE(SLOT_BYTES - 4) !== crc32(slot.subarray(0, -4))) return [];
   checkFormatVersion(slot.readUInt32LE(MAGIC.length), path);
   const numbers = FIELDS.map((field, index) => [
@@ -61,15 +61,27 @@ function decodeSlot(slot: Buffer, path: string): HeadState[] {
   return [Object.fromEntries(numbers) as HeadState];
 }
 
+export interface HeadReading {
+  readonly state: HeadState;
+  /** How many slots were found whole. With fewer than two, `state` may be out of date. */
+  readonly wholeSlots: number;
+}
+
+export function decodeHead(bytes: Buffer, path: string): HeadReading {
+  const slots = [bytes.subarray(0, SLOT_BYTES), bytes.subarray(SLOT_BYTES, 2 * SLOT_BYTES)]
+    .flatMap((slot) => decodeSlot(slot, path))
+    .sort((left, right) => right.writes - left.writes);
+  return { state: slots[0] ?? EMPTY_HEAD, wholeSlots: slots.length };
+}
+
 /** A new head file. */
 export function headFile(state: HeadState): { name: string; content: Buffer } {
   const slot = encodeSlot(state);
-  return { name: FILE_NAME, content: Buffer.concat([slot, slot]) };
+  return { name: HEAD_FILE, content: Buffer.concat([slot, slot]) };
 }
 
-export class Head {
+export class Head implements HeadReading {
   state: HeadState = EMPTY_HEAD;
-  /** How many slots were found whole. With fewer than two, `state` may be out of date. */
   wholeSlots = 0;
   readonly #turn = new Slots(1);
   #file: StoredFile | undefined;
@@ -77,16 +89,12 @@ export class Head {
   constructor(private readonly tools: ShardTools) {}
 
   *read(files: readonly ListedFile[]): Task {
-    const file = files.find(({ name }) => name === FILE_NAME);
+    const file = files.find(({ name }) => name === HEAD_FILE);
     if (!file) return;
     const into = Buffer.alloc(2 * SLOT_BYTES);
     yield* this.tools.scope.ask(file.worker, { type: 'read', path: file.path, position: 0, into });
-    const slots = [into.subarray(0, SLOT_BYTES), into.subarray(SLOT_BYTES)]
-      .flatMap((slot) => decodeSlot(slot, file.path))
-      .sort((left, right) => right.writes - left.writes);
-    this.state = slots[0] ?? EMPTY_HEAD;
-    this.wholeSlots = slots.length;
-    if (slots.length > 0) this.#file = file;
+    Object.assign(this, decodeHead(into, file.path));
+    if (this.wholeSlots > 0) this.#file = file;
   }
 
   /** A `durable` write is synced. The others are lower bounds that a power loss may set back. */

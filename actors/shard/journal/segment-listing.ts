@@ -3,12 +3,14 @@ import type { ListedFile } from '../../../protocols/files.js';
 import { corrupt } from '../../../protocols/format.js';
 import { formatSegmentName, parseSegmentName, type SegmentName } from '../format/segment-file.js';
 
-export interface SegmentFile extends SegmentName {
-  readonly file: ListedFile;
+export interface SegmentFile<File = ListedFile> extends SegmentName {
+  readonly file: File;
 }
 
 /** A directory's segments in order. Where two start alike, the newer generation comes first. */
-export function listSegments(files: readonly ListedFile[]): SegmentFile[] {
+export function listSegments<File extends { readonly name: string }>(
+  files: readonly File[],
+): SegmentFile<File>[] {
   return files
     .flatMap((file) => {
       const name = parseSegmentName(file.name);
@@ -21,13 +23,16 @@ export function listSegments(files: readonly ListedFile[]): SegmentFile[] {
  * The segments that follow on from `number` and reach furthest. A failed compaction may have left
  * an output that is whole, and that ends in the middle of a later one.
  */
-export function chainFrom(listed: readonly SegmentFile[], number: number): SegmentFile[] {
-  const best = new Map<number, { segment: SegmentFile; reach: number }>();
+export function chainFrom<Named extends SegmentName>(
+  listed: readonly Named[],
+  number: number,
+): Named[] {
+  const best = new Map<number, { segment: Named; reach: number }>();
   for (const segment of listed.toReversed()) {
     const reach = best.get(segment.last + 1)?.reach ?? segment.last;
     if (reach >= (best.get(segment.first)?.reach ?? 0)) best.set(segment.first, { segment, reach });
   }
-  const chain: SegmentFile[] = [];
+  const chain: Named[] = [];
   for (let link = best.get(number); link; link = best.get(link.segment.last + 1)) {
     chain.push(link.segment);
   }

@@ -1,0 +1,30 @@
+/** What a head file says of its journal: where it starts, and how much of it has to be whole. */
+import { ID_LEASE } from '../../../protocols/limits.js';
+import type { SegmentName } from '../format/segment-file.js';
+import type { HeadReading, HeadState } from './head.js';
+import type { SegmentFile } from './segment-listing.js';
+
+/** Ids that are skipped when a damaged head may hide some leases. */
+export const DOUBTFUL_IDS = 16 * ID_LEASE;
+
+/** Damage before the synced place is corruption. Past it, it is a tail that was never synced. */
+export type Extent = Pick<HeadState, 'firstSegment' | 'syncedSegment' | 'syncedBytes'>;
+
+export function extentOf(
+  { state, wholeSlots }: HeadReading,
+  listed: readonly SegmentFile<{ readonly sizeBytes: number }>[],
+): Extent {
+  const last = listed.at(-1);
+  const firstSegment =
+    wholeSlots === 2 ? state.firstSegment : Math.max(state.firstSegment, listed[0]?.first ?? 1);
+  // With no record of the last sync, no damage can be put down to a torn write.
+  return wholeSlots === 0 && last
+    ? { firstSegment, syncedSegment: last.last, syncedBytes: last.file.sizeBytes }
+    : { firstSegment, syncedSegment: state.syncedSegment, syncedBytes: state.syncedBytes };
+}
+
+/** `Infinity` for a segment that was synced to its end. */
+export function syncedBytesOf({ last, generation }: SegmentName, extent: Extent): number {
+  if (generation > 0 || last < extent.syncedSegment) return Infinity;
+  return last === extent.syncedSegment ? extent.syncedBytes : 0;
+}

@@ -1,0 +1,13 @@
+import { resolve } from 'node:path';
+import { printable } from '../../../protocols/text.js';
+import type { PlaceOptions } from '../place.js';
+import { openSession } from '../session.js';
+import { stdout } from '../terminal.js';
+
+export async function run(destination: string, options: PlaceOptions): Promise<void> {
+  // The program that makes the copy has a working directory of its own.
+  const directory = resolve(destination);
+  await using session = await openSession(options);
+  await session.ask({ type: 'backup', directory });
+  await stdout.print([`Backed up to ${printable(directory)}.`]);
+}

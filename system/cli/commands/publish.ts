@@ -1,0 +1,112 @@
+import { addAbortSignal } from 'node:stream';
+import { SpillwayError } from '../../../protocols/errors.js';
+import { describeFailure, Exit, exitCodeOf, Failure } from '../failure.js';
+import { countOf } from '../format.js';
+import type { PlaceOptions } from '../place.js';
+import { Input } from '../publish/input.js';
+import { BadLine, type Lines, linesOf } from '../publish/lines.js';
+import { type Entry, type ParseOptions, parserFor } from '../publish/parser.js';
+import { Progress } from '../publish/progress.js';
+import { Sender } from '../publish/sender.js';
+import { openSession, type Session } from '../session.js';
+import { interruption } from '../signals.js';
+import { stderr } from '../terminal.js';
+
+/** A line may spend this many bytes on each of its message's, as JSON's `\u0000` does. */
+const MOST_ESCAPE_BYTES = 6;
+
+interface Options extends PlaceOptions, ParseOptions {
+  readonly file?: string;
+  readonly fromLine?: number;
+  readonly ids?: boolean;
+  readonly quiet?: boolean;
+}
+
+async function maxLineBytes(session: Session, queue: string): Promise<number> {
+  const { queues } = await session.ask({ type: 'listQueues' });
+  const found = queues.find(({ name }) => name === queue);
+  // Fails with the names of those that there are.
+  if (!found) await session.ask({ type: 'stats', queue });
+  return MOST_ESCAPE_BYTES * (found?.maxMessageBytes ?? 0);
+}
+
+/** Parses each piece of the input while the one before it is being stored. */
+async function publishAll(
+  pieces: AsyncIterable<Lines> | Iterable<Lines>,
+  options: Options,
+  sender: Sender,
+  stop: () => void,
+): Promise<void> {
+  const parse = parserFor(options);
+  const { fromLine = 1 } = options;
+  let sending = Promise.resolve();
+  try {
+    for await (const { firstLine, texts } of pieces) {
+      const entries: Entry[] = [];
+      try {
+        for (let index = Math.max(0, fromLine - firstLine); index < texts.length; index++) {
+          const entry = parse(texts[index]!, firstLine + index);
+          if (entry) entries.push(entry);
+        }
+      } finally {
+        await sending;
+        sending = sender.send(entries);
+        sending.catch(stop);
+      }
+    }
+  } finally {
+    // Its failure is about an earlier line than any other, and so takes that one's place.
+    await sending;
+  }
+}
+
+function explain(error: unknown, sender: Sender, input: Input | undefined): Failure {
+  const unit = input ? 'line' : 'argument';
+  const stored = `${countOf(sender.count, 'message')} ${sender.count === 1 ? 'was' : 'were'} stored`;
+  const resume = (line: number): string =>
+    input && line > 1 ? ` To go on from there, add --from-line ${line}.` : '';
+  if (!(error instanceof BadLine)) {
+    const interrupted = error instanceof Error && error.name === 'AbortError';
+    const problem = interrupted ? 'Interrupted.' : describeFailure(error);
+    const upTo = sender.count > 0 ? `, up to ${unit} ${sender.lastLine}` : '';
+    return new Failure(
+      interrupted ? Exit.interrupted : exitCodeOf(error),
+      problem,
+      `${stored}${upTo}.`,
+    );
+  }
+  const { line, cause } = error;
+  const where = input ? `Line ${line} of ${input.name}` : `Argument ${line}`;
+  const unknown = cause instanceof SpillwayError && cause.code === 'OUTCOME_UNKNOWN';
+  return new Failure(
+    cause ? exitCodeOf(cause) : Exit.failed,
+    `${where}: ${cause ? describeFailure(cause) : error.message}`,
+    unknown
+      ? `${stored} before it. Those up to ${unit} ${sender.lastSentLine} may have been stored too.`
+      : `${stored} before it, and none after it.${resume(line)}`,
+  );
+}
+
+export async function run(queue: string, payloads: string[], options: Options): Promise<void> {
+  if (payloads.length > 0 && options.file !== undefined) {
+    throw new Failure(Exit.usage, 'Give payloads as arguments or in --file, not both.');
+  }
+  const input = payloads.length > 0 ? undefined : new Input(options.file);
+  const lasting = input !== undefined && input.sizeBytes === undefined;
+  await using session = await openSession(options, { creates: true, lasting });
+  const limitBytes = await maxLineBytes(session, queue);
+  const sender = new Sender(session, queue, options.ids ?? false);
+  const progress = new Progress(sender, input, !options.quiet && !options.ids);
+  const pieces = input
+    ? linesOf(addAbortSignal(interruption(), input.start()), limitBytes)
+    : [{ firstLine: 1, texts: payloads }];
+  try {
+    const whole = { ...options, keepEmpty: !input };
+    await publishAll(pieces, whole, sender, () => input?.stop());
+  } catch (error) {
+    throw explain(error, sender, input);
+  } finally {
+    progress.end();
+  }
+  if (!options.quiet) await stderr.print([progress.summary(queue)]);
+}

@@ -1,0 +1,60 @@
+import { once } from 'node:events';
+import { messageOf, SpillwayError } from '../../../protocols/errors.js';
+import { MAX_TIMER_MS } from '../../../protocols/limits.js';
+import type { Logger } from '../../../protocols/ports.js';
+import type { Spillway } from '../../api/spillway.js';
+import { start } from '../../start.js';
+import { toJson } from '../format.js';
+import { interruption } from '../signals.js';
+import { stdout } from '../terminal.js';
+
+function describeError(error: unknown): object {
+  const message = messageOf(error);
+  if (error instanceof SpillwayError) return { code: error.code, message };
+  return { message, stack: error instanceof Error ? error.stack : undefined };
+}
+
+function logAt(level: keyof Logger): Logger[keyof Logger] {
+  return (fields, msg) => {
+    const error = 'err' in fields && { err: describeError(fields.err) };
+    void stdout.print([
+      toJson({ time: new Date().toISOString(), level, msg, ...fields, ...error }),
+    ]);
+  };
+}
+
+const logger: Logger = { info: logAt('info'), warn: logAt('warn'), error: logAt('error') };
+
+function describe(spillway: Spillway): object {
+  const { dataDir, queues } = spillway.system.topology.settings;
+  return { pid: process.pid, dataDir, queues: [...queues.keys()] };
+}
+
+async function reload(spillway: Spillway): Promise<void> {
+  try {
+    await spillway.reload();
+    logger.info(describe(spillway), 'Reloaded.');
+  } catch (error) {
+    logger.error({ err: error }, 'The reload was refused. The earlier configuration stays.');
+  }
+}
+
+export async function run(
+  file: string,
+  { instance }: { readonly instance?: string },
+): Promise<void> {
+  const interrupted = interruption();
+  const stopped = once(interrupted, 'abort');
+  const starting = start(file, { instance, logger });
+  // A start that fails is reported below.
+  process.on('SIGHUP', () => void starting.then(reload, () => undefined));
+  const spillway = await starting;
+  logger.info(describe(spillway), 'Serving.');
+
+  const keepAlive = setInterval(() => undefined, MAX_TIMER_MS);
+  await stopped;
+  clearInterval(keepAlive);
+  logger.info({ signal: interrupted.reason as string }, 'Closing.');
+  await spillway.close();
+  logger.info({}, 'Closed.');
+}

@@ -1,0 +1,51 @@
+import type { TraceEvent } from '../../../protocols/dump.js';
+import { printable, quote } from '../../../protocols/text.js';
+import { allNodes } from '../../inspect/nodes.js';
+import { countOf, toJson } from '../format.js';
+import { type PlaceOptions, withPath } from '../place.js';
+import { openSession } from '../session.js';
+import { untilStopped } from '../signals.js';
+import { remark, stdout } from '../terminal.js';
+
+interface Options extends PlaceOptions {
+  readonly actor?: string;
+  readonly count?: number;
+  readonly json?: boolean;
+}
+
+function describe(event: TraceEvent): string[] {
+  const { from, to, type, replyTo, elapsedMs = 0, code, dropped } = event;
+  const parts = [
+    stdout.paint('dim', new Date(event.time).toISOString().slice(11)),
+    printable(`${from} → ${to}`),
+    stdout.paint(code ? 'red' : 'bold', printable(code ? `${type} ${code}` : type)),
+    ...(replyTo
+      ? [stdout.paint('dim', `answers ${printable(replyTo)} in ${elapsedMs.toFixed(1)} ms`)]
+      : []),
+  ];
+  const gap = dropped ? [stdout.paint('yellow', `… ${countOf(dropped, 'event')} left out`)] : [];
+  return [...gap, parts.join('  ')];
+}
+
+export async function run(path: string | undefined, options: Options): Promise<void> {
+  const { actor, json } = options;
+  await using session = await openSession(await withPath(path, options), { running: true });
+  if (actor !== undefined) {
+    const { dump } = await session.ask({ type: 'dump' });
+    if (!allNodes(dump.root).some((node) => node.path === actor)) {
+      remark(`There is no actor ${quote(actor)} yet. \`spillway dump --json\` has the paths.`);
+    }
+  }
+  await session.ask({ type: 'trace', path: actor });
+  await untilStopped(
+    () => session.close(),
+    async () => {
+      remark('Tracing. Ctrl-C ends.');
+      for (let left = options.count ?? Infinity; left > 0;) {
+        const events = (await session.ask({ type: 'readTrace' })).events.slice(0, left);
+        left -= events.length;
+        await stdout.print(json ? events.map(toJson) : events.flatMap(describe));
+      }
+    },
+  );
+}

@@ -1,0 +1,88 @@
+import { formatBytes, printable, quote } from '../../../protocols/text.js';
+import { lockDirectory } from '../../adapters/directory-lock.js';
+import { CATALOG } from '../../data-directory.js';
+import { Exit, Failure } from '../failure.js';
+import { countOf, formatRange, toJson } from '../format.js';
+import { findPlace, noDataDirectory, type PlaceOptions, withPath } from '../place.js';
+import { table } from '../table.js';
+import { stdout } from '../terminal.js';
+import { isDataDirectory, verifyDirectory } from '../verify/directory.js';
+import type { Findings, LostIds, Verdict } from '../verify/findings.js';
+
+interface Options extends PlaceOptions {
+  readonly salvage?: boolean;
+  readonly json?: boolean;
+}
+
+function describeLoss({ from, to, atEnd }: LostIds): string {
+  return atEnd && from < to ? `from ${from} on (none above ${to})` : formatRange(from, to);
+}
+
+function describeDamage({ queue, shard, damage, lostIds, lostGroups }: Findings): string[] {
+  if (damage.length === 0) return [];
+  const places = damage.map(({ file, offset, unreadableBytes, problem }) => {
+    const extent = unreadableBytes > 0 ? ` (${formatBytes(unreadableBytes)} unreadable)` : '';
+    return `  ${printable(file)}, offset ${offset}: ${problem}${extent}`;
+  });
+  return [
+    '',
+    stdout.paint('bold', `Queue ${quote(queue)}, shard ${quote(shard)}:`),
+    ...places,
+    `  Lost ids: ${lostIds.map(describeLoss).join(', ') || 'none'}`,
+    ...lostGroups.map((name) => `  The group ${quote(name)} has lost its place on this shard.`),
+  ];
+}
+
+function conclude({ dataDir, damaged, shards, originals }: Verdict): string[] {
+  if (!damaged) {
+    const messages = shards.reduce((sum, shard) => sum + shard.messages, 0);
+    return [
+      `${stdout.paint('green', 'No damage')} in ${printable(dataDir)}: ${countOf(messages, 'message')} checked.`,
+    ];
+  }
+  if (!originals) {
+    return [
+      `${stdout.paint('red', 'Damaged:')} ${printable(dataDir)}. Nothing was changed.`,
+      'Restore a backup, or add --salvage to keep all that is whole and give up the rest.',
+    ];
+  }
+  return [
+    `${stdout.paint('green', 'Salvaged.')} The damaged originals are in ${printable(originals)}.`,
+    'Commits in the damaged places are lost too, so a group may get some messages again.',
+  ];
+}
+
+function describe(verdict: Verdict): string[] {
+  const { shards, catalogDamaged } = verdict;
+  const rows = shards.map(({ queue, shard, segments, messages, bytes, damage }) => [
+    ...[queue, shard, segments, messages, formatBytes(bytes)],
+    damage.length > 0 ? 'damaged' : 'whole',
+  ]);
+  const notes = [...verdict.notes, ...shards.flatMap((shard) => shard.notes)];
+  return [
+    ...table(['QUEUE', 'SHARD', '>SEGMENTS', '>MESSAGES', '>SIZE', 'STATE'], rows),
+    ...shards.flatMap(describeDamage),
+    '',
+    ...(catalogDamaged
+      ? [`${CATALOG} is damaged. Without it, a start with the same sharding writes it again.`]
+      : []),
+    ...notes.map((note) => `${stdout.paint('yellow', 'note:')} ${printable(note)}`),
+    ...conclude(verdict),
+  ];
+}
+
+export async function run(path: string | undefined, options: Options): Promise<void> {
+  const place = await findPlace(await withPath(path, options));
+  const { dataDir } = place;
+  if (!isDataDirectory(dataDir)) throw noDataDirectory(place);
+  const lock = await lockDirectory(dataDir);
+  if (!lock) {
+    const advice = 'Stop the program that runs there, or verify a copy made by `spillway backup`.';
+    throw new Failure(Exit.unavailable, `${dataDir} is in use.`, advice);
+  }
+  const verdict = await verifyDirectory(dataDir, options.salvage ?? false).finally(() =>
+    lock.release(),
+  );
+  if (verdict.damaged && !verdict.originals) process.exitCode = Exit.damaged;
+  await stdout.print(options.json ? [toJson(verdict)] : describe(verdict));
+}

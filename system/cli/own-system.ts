@@ -1,0 +1,41 @@
+/** A system that a command starts for itself, where nothing runs. */
+import type { Config } from '../../config/index.js';
+import { SpillwayError } from '../../protocols/errors.js';
+import type { Logger } from '../../protocols/ports.js';
+import { printable } from '../../protocols/text.js';
+import { Service } from '../net/socket/service.js';
+import { start } from '../start.js';
+import type { Session } from './session.js';
+import { stderr } from './terminal.js';
+
+const logger: Logger = {
+  info: () => undefined,
+  warn: () => undefined,
+  error: (_fields, message) =>
+    void stderr.print([`${stderr.paint('yellow', 'warning:')} ${printable(message)}`]),
+};
+
+/**
+ * Unset if the directory is locked. Unless the system is `lasting`, other commands wait for it to
+ * close, since it could close in the middle of their work.
+ */
+export async function openDirectory(
+  config: Config,
+  lasting: boolean,
+): Promise<Session | undefined> {
+  let spillway;
+  try {
+    // The address is the real program's.
+    const unlisted = Object.entries(config).filter(([key]) => key !== 'listen');
+    spillway = await start(Object.fromEntries(unlisted), { logger });
+  } catch (error) {
+    if (error instanceof SpillwayError && error.code === 'DATA_DIR_LOCKED') return undefined;
+    throw error;
+  }
+  if (!lasting) spillway.system.onCaller = (socket) => void socket.destroy();
+  // Nothing else keeps the process alive while a poll waits.
+  const keepAlive = setInterval(() => undefined, 60_000);
+  return Object.assign(new Service(spillway), {
+    [Symbol.asyncDispose]: () => spillway.close().finally(() => clearInterval(keepAlive)),
+  });
+}

@@ -1,0 +1,55 @@
+/** Which data directory a command is about, and its configuration if that was given. */
+import { stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import type { Config } from '../../config/index.js';
+import { Exit, Failure } from './failure.js';
+
+export const DEFAULT_DATA_DIR = 'spillway-data';
+
+export interface PlaceOptions {
+  readonly config?: string | undefined;
+  readonly dataDir?: string | undefined;
+  readonly instance?: string | undefined;
+}
+
+export interface Place {
+  /** An absolute path. */
+  readonly dataDir: string;
+  /** With `dataDir` in it. */
+  readonly config: Config | undefined;
+}
+
+/** Takes a path that is given as an argument for the option that it stands for. */
+export async function withPath<Options extends PlaceOptions>(
+  path: string | undefined,
+  options: Options,
+): Promise<Options> {
+  if (path === undefined) return options;
+  const status = await stat(path).catch(() => undefined);
+  if (!status) throw new Failure(Exit.usage, `There is no file or directory ${resolve(path)}.`);
+  return { ...options, [status.isDirectory() ? 'dataDir' : 'config']: path };
+}
+
+export async function findPlace(options: PlaceOptions): Promise<Place> {
+  if (options.config === undefined) {
+    const dataDir = resolve(options.dataDir ?? DEFAULT_DATA_DIR);
+    if ((await stat(dataDir).catch(() => undefined))?.isFile()) {
+      throw new Failure(Exit.usage, `${dataDir} is a file. Give a configuration with --config.`);
+    }
+    return { dataDir, config: undefined };
+  }
+  const { loadConfig } = await import('../../config/index.js');
+  const config = await loadConfig(options.config, { instance: options.instance });
+  const dataDir = resolve(options.dataDir ?? config.data_dir!);
+  return { dataDir, config: { ...config, data_dir: dataDir } };
+}
+
+export function noDataDirectory({ dataDir, config }: Place): Failure {
+  return new Failure(
+    Exit.unavailable,
+    `There is no data directory at ${dataDir}.`,
+    config
+      ? 'It is made when a program, `spillway serve` or `spillway publish` first opens it.'
+      : 'Name one with --data-dir DIR, or give its configuration with --config FILE.',
+  );
+}

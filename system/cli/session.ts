@@ -1,0 +1,107 @@
+/** Reaches a data directory: through the program that runs there, or else by opening it. */
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { connect, type Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
+import { SpillwayError, systemCodeOf } from '../../protocols/errors.js';
+import { isLockName, withShortPath } from '../adapters/directory-lock.js';
+import type { Answerer } from '../net/socket/events.js';
+import { Exit, Failure } from './failure.js';
+import { findPlace, noDataDirectory, type Place, type PlaceOptions } from './place.js';
+import { remark } from './terminal.js';
+
+/** How long a directory's owner may take to answer, and the pause before asking it again. */
+const ANSWER_TIMEOUT_MS = 10_000;
+const RETRY_MS = 100;
+
+export interface Session extends Answerer, AsyncDisposable {}
+
+export interface Needs {
+  /** It looks at a running program, so opening the directory would show nothing. */
+  readonly running?: boolean;
+  /** It may be the first to use the directory. */
+  readonly creates?: boolean;
+  /** It runs for long. If it opens the directory, it answers other commands meanwhile. */
+  readonly lasting?: boolean;
+}
+
+export async function openSession(options: PlaceOptions, needs: Needs = {}): Promise<Session> {
+  const place = await findPlace(options);
+  const timeout = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+  for (let attempt = 1; !timeout.aborted; attempt++) {
+    const socket = await connectToOwner(place.dataDir);
+    const session = await (socket ? join(socket, timeout) : open(place, needs));
+    if (session) return session;
+    if (attempt === 10) remark(`Waiting for the process that has ${place.dataDir}…`);
+    await delay(RETRY_MS);
+  }
+  throw new Failure(
+    Exit.unavailable,
+    `A process has ${place.dataDir}, and has not answered in ${ANSWER_TIMEOUT_MS / 1000} s.`,
+    'It may be starting, stopped or blocked, or be another command that is still at work.',
+  );
+}
+
+/** Unset if no lock in the directory has a living owner. */
+async function connectToOwner(dataDir: string): Promise<Socket | undefined> {
+  try {
+    for (const name of (await readdir(dataDir)).filter(isLockName)) {
+      const socket = await withShortPath(dataDir, name, connectTo);
+      if (socket) return socket;
+    }
+  } catch (error) {
+    if (systemCodeOf(error) === 'EACCES') {
+      const problem = `${dataDir} belongs to another user.`;
+      throw new Failure(Exit.unavailable, `${problem} Run the command as that user.`);
+    }
+    if (systemCodeOf(error) !== 'ENOENT') throw error;
+  }
+  return undefined;
+}
+
+async function connectTo(path: string): Promise<Socket | undefined> {
+  const socket = connect(path);
+  try {
+    await once(socket, 'connect');
+    // An owner that does not answer yet cuts it off, which the handshake will find.
+    return socket.on('error', () => undefined);
+  } catch (error) {
+    if (systemCodeOf(error) === 'EACCES') throw error;
+    return undefined;
+  }
+}
+
+/** Unset if the owner does not answer. */
+async function join(socket: Socket, timeout: AbortSignal): Promise<Session | undefined> {
+  const { Client } = await import('../net/socket/client.js');
+  if (!socket.writable) return undefined;
+  try {
+    const client = await Client.over(socket, timeout);
+    return Object.assign(client, { [Symbol.asyncDispose]: () => Promise.resolve(client.close()) });
+  } catch (error) {
+    if (error instanceof SpillwayError) throw error;
+    return undefined;
+  }
+}
+
+/** Unset if another process has taken the directory meanwhile. */
+async function open(place: Place, needs: Needs): Promise<Session | undefined> {
+  const { dataDir, config } = place;
+  if (!existsSync(dataDir) && !(config && needs.creates)) throw noDataDirectory(place);
+  if (needs.running || !config) {
+    throw new Failure(
+      Exit.unavailable,
+      `Nothing runs in ${dataDir}.`,
+      needs.running
+        ? 'Start the program that uses it, or `spillway serve`.'
+        : 'Start the program that uses it, or give its configuration with --config FILE.',
+    );
+  }
+  const { openDirectory } = await import('./own-system.js');
+  const session = await openDirectory(config, needs.lasting ?? false);
+  if (session && needs.lasting) {
+    remark(`Nothing ran in ${dataDir}, so this command holds it until it ends.`);
+  }
+  return session;
+}

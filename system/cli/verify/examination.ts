@@ -1,0 +1,234 @@
+/** Reads all of one shard's journal, and goes on past damage where a start would stop. */
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Field, FRAME_HEADER_BYTES, FrameView } from '../../../actors/shard/format/frame.js';
+import type { Note, OpeningNote } from '../../../actors/shard/format/frame.js';
+import { formatSegmentName, isSegmentHeader } from '../../../actors/shard/format/segment-file.js';
+import {
+  SEGMENT_HEADER_BYTES,
+  type SegmentName,
+} from '../../../actors/shard/format/segment-file.js';
+import {
+  DOUBTFUL_IDS,
+  type Extent,
+  extentOf,
+  syncedBytesOf,
+} from '../../../actors/shard/journal/extent.js';
+import { decodeHead, HEAD_FILE, type HeadReading } from '../../../actors/shard/journal/head.js';
+import { chainFrom, listSegments } from '../../../actors/shard/journal/segment-listing.js';
+import { GroupCursors } from '../../../actors/shard/log/group-cursors.js';
+import type { DirectoryEntry } from '../../../protocols/ports.js';
+import type { GroupState } from '../../../protocols/shard.js';
+import { systemDisk } from '../../adapters/disk.js';
+
+/** Bytes of a segment that hold no whole frame, or a place where some are missing. */
+export interface Gap {
+  readonly offset: number;
+  readonly endOffset: number;
+  readonly problem: string;
+  /** Of the last frame before it, as are `groups`. */
+  readonly timestamp: number;
+  readonly groups: readonly GroupState[];
+  /** The ids between the whole frames on either side. Of gaps in a row, the first has them all. */
+  fromId: number;
+  endId: number;
+  /** No whole frame follows, so `endId` is only a bound. */
+  open: boolean;
+}
+
+export interface ExaminedSegment extends SegmentName {
+  readonly path: string;
+  readonly missing: boolean;
+  readonly gaps: Gap[];
+  /** Where it ends, without a write that was never finished. */
+  endOffset: number;
+}
+
+export class Examination {
+  readonly segments: ExaminedSegment[] = [];
+  readonly extent: Extent;
+  /** In whole frames. Retention and `keep_latest` may have dropped some of them since. */
+  messages = 0;
+  sizeBytes = 0;
+  /** Where a write that was never synced ends the journal. A start cuts it off. */
+  torn: { readonly path: string; readonly offset: number } | undefined;
+  opening: OpeningNote | undefined;
+  readonly #groups = new GroupCursors();
+  readonly #groupsSeen = new Set<string>();
+  /** Gaps since the last whole frame. */
+  readonly #unclosed: Gap[] = [];
+  #nextId: number | undefined;
+  #timestamp = 0;
+
+  private constructor(
+    readonly directory: string,
+    readonly head: HeadReading,
+    private readonly files: readonly DirectoryEntry[],
+  ) {
+    this.extent = extentOf(head, listSegments(files));
+  }
+
+  static async of(directory: string): Promise<Examination> {
+    const files = await systemDisk.list(directory);
+    const path = join(directory, HEAD_FILE);
+    const bytes = files.some(({ name }) => name === HEAD_FILE) ? await readFile(path) : Buffer.of();
+    const examination = new Examination(directory, decodeHead(bytes, path), files);
+    await examination.#run();
+    return examination;
+  }
+
+  get damaged(): boolean {
+    return this.segments.some(({ gaps }) => gaps.length > 0);
+  }
+
+  /** Above every id that may have been given out. */
+  get idLimit(): number {
+    const { state, wholeSlots } = this.head;
+    return Math.max(state.idLimit, this.#nextId ?? 0) + (wholeSlots < 2 ? DOUBTFUL_IDS : 0);
+  }
+
+  /** Groups that some frame names, and whose state on this shard was in a gap. */
+  get lostGroups(): string[] {
+    const known = new Set(this.#groups.all.map(({ name }) => name));
+    return [...this.#groupsSeen].filter((name) => !known.has(name));
+  }
+
+  async #run(): Promise<void> {
+    const listed = listSegments(this.files);
+    const { firstSegment, syncedSegment } = this.extent;
+    for (let next = firstSegment; ;) {
+      for (const name of chainFrom(listed, next)) {
+        if (this.torn) break;
+        const segment = this.#addSegment(name, false);
+        this.#read(segment, await readFile(segment.path));
+        next = name.last + 1;
+      }
+      if (this.torn || next > syncedSegment) break;
+      const following = listed.find(({ first }) => first > next)?.first ?? Infinity;
+      const last = Math.min(following - 1, syncedSegment);
+      const segment = this.#addSegment({ first: next, last, generation: 0 }, true);
+      this.#addGap(segment, 0, 0, 'the file is missing');
+      next = last + 1;
+    }
+    for (const gap of this.#unclosed) gap.open = true;
+    this.#closeGaps(this.idLimit);
+  }
+
+  #addSegment({ first, last, generation }: SegmentName, missing: boolean): ExaminedSegment {
+    const name = { first, last, generation };
+    const path = join(this.directory, formatSegmentName(name));
+    const segment = { ...name, path, missing, gaps: [], endOffset: 0 };
+    this.segments.push(segment);
+    return segment;
+  }
+
+  #read(segment: ExaminedSegment, bytes: Buffer): void {
+    const synced = syncedBytesOf(segment, this.extent);
+    const wholeUpTo = synced === Infinity ? Math.max(bytes.length, SEGMENT_HEADER_BYTES) : synced;
+    const frame = new FrameView(bytes);
+    let problem = isSegmentHeader(bytes, segment.path)
+      ? undefined
+      : 'it does not start as a segment';
+    let offset = (segment.endOffset = problem ? 0 : SEGMENT_HEADER_BYTES);
+    let messagesBefore = this.messages;
+    this.sizeBytes += bytes.length;
+    for (;;) {
+      if (!problem) {
+        if (offset === bytes.length && offset === segment.endOffset && offset >= wholeUpTo) return;
+        problem = this.#check(frame, offset, segment);
+      }
+      if (!problem) {
+        this.#take(frame);
+        offset = frame.end;
+        if (frame.continued) continue;
+      } else if (segment.endOffset >= wholeUpTo) {
+        this.torn = { path: segment.path, offset: segment.endOffset };
+        this.messages = messagesBefore;
+        return;
+      } else {
+        const resumed = this.#findFrame(frame, offset) ?? bytes.length;
+        this.#addGap(segment, offset, resumed, problem);
+        segment.endOffset = offset = resumed;
+        if (resumed === bytes.length) return;
+        problem = undefined;
+      }
+      segment.endOffset = offset;
+      messagesBefore = this.messages;
+    }
+  }
+
+  /** Steps to the frame at `offset`, or says what is wrong with it. */
+  #check(frame: FrameView, offset: number, segment: ExaminedSegment): string | undefined {
+    frame.end = offset;
+    const state = frame.nextChecked();
+    if (state === 'damaged') return 'bad checksum';
+    if (state === 'incomplete') {
+      return offset + FRAME_HEADER_BYTES > frame.bytes.length
+        ? 'the file ends too soon'
+        : 'a frame runs past the end of the file';
+    }
+    const nextId = this.#nextId ?? frame.fromId;
+    if (frame.fromId < nextId) return 'a frame is out of order';
+    if (frame.fromId === nextId || this.#unclosed.length > 0) return undefined;
+    const before = offset === SEGMENT_HEADER_BYTES ? this.segments.at(-2) : undefined;
+    if (!before || syncedBytesOf(segment, this.extent) === 0)
+      return 'frames are missing before this one';
+    this.#addGap(before, before.endOffset, before.endOffset, 'the file ends too soon');
+    return undefined;
+  }
+
+  /** The offset of the first whole frame at or after damage that can follow the frames before it. */
+  #findFrame(frame: FrameView, offset: number): number | undefined {
+    const { bytes } = frame;
+    const idLimit = this.head.wholeSlots === 2 ? this.idLimit : Infinity;
+    const fits = (start: number): boolean =>
+      frame.tryAt(start) && frame.fromId >= (this.#nextId ?? 0) && frame.endId <= idLimit;
+    // A payload may itself hold frames, so the damaged frame's own size gets the first say.
+    if (
+      offset >= SEGMENT_HEADER_BYTES &&
+      offset + FRAME_HEADER_BYTES <= bytes.length &&
+      !fits(offset)
+    ) {
+      const end = offset + bytes.readUInt32LE(offset + Field.sizeBytes);
+      const holdsOn = (): boolean => frame.fromId === bytes.readDoubleLE(offset + Field.endId);
+      if (fits(end) && holdsOn()) return end;
+    }
+    for (let start = offset; start < bytes.length; start++) if (fits(start)) return start;
+    return undefined;
+  }
+
+  #take(frame: FrameView): void {
+    this.#closeGaps(frame.fromId);
+    this.#nextId = frame.endId;
+    this.#timestamp = frame.timestamp;
+    this.messages += frame.count;
+    for (const note of frame.notes) this.#takeNote(note);
+  }
+
+  #takeNote(note: Note): void {
+    if (note.type === 'producer') return;
+    if (note.type === 'opening') {
+      this.opening = note;
+      this.#groupsSeen.clear();
+      return this.#groups.restore(note.groups);
+    }
+    if (note.type === 'commit') this.#groupsSeen.add(note.name);
+    if (note.type === 'groupDeleted') this.#groupsSeen.delete(note.name);
+    this.#groups.apply(note);
+  }
+
+  #addGap(segment: ExaminedSegment, offset: number, endOffset: number, problem: string): void {
+    const before = { timestamp: this.#timestamp, groups: this.#groups.all };
+    const gap = { offset, endOffset, problem, ...before, fromId: 0, endId: 0, open: false };
+    segment.gaps.push(gap);
+    this.#unclosed.push(gap);
+  }
+
+  #closeGaps(endId: number): void {
+    let fromId = this.#nextId ?? Math.min(this.head.state.firstId, endId);
+    for (const gap of this.#unclosed.splice(0)) {
+      Object.assign(gap, { fromId, endId });
+      fromId = endId;
+    }
+  }
+}

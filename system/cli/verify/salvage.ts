@@ -1,0 +1,84 @@
+/**
+ * Makes a damaged shard open again. Each gap gives way to an empty frame that covers its ids, so
+ * the frames follow on and every stored cursor stays valid.
+ */
+import { randomInt } from 'node:crypto';
+import { constants, existsSync } from 'node:fs';
+import { copyFile, open, readFile, rename } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import type { Note, OpeningNote } from '../../../actors/shard/format/frame.js';
+import { FrameWriter } from '../../../actors/shard/format/frame-writer.js';
+import { SEGMENT_HEADER_BYTES, segmentHeader } from '../../../actors/shard/format/segment-file.js';
+import { HEAD_FILE, headFile } from '../../../actors/shard/journal/head.js';
+import { UNFINISHED_SUFFIX } from '../../../actors/shard/upkeep/compaction.js';
+import { systemDisk } from '../../adapters/disk.js';
+import { writeSynced } from '../../durable-files.js';
+import type { Examination, ExaminedSegment, Gap } from './examination.js';
+
+async function syncFile(path: string): Promise<void> {
+  await using file = await open(path, 'r');
+  await file.sync();
+}
+
+/** Makes durable copies of those of the files that exist. */
+export async function setAside(paths: readonly string[], aside: string): Promise<void> {
+  await systemDisk.makeDirectory(aside);
+  for (const path of paths.filter((one) => existsSync(one))) {
+    const copy = join(aside, basename(path));
+    await copyFile(path, copy, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    await syncFile(copy);
+  }
+  await systemDisk.syncDirectory(aside);
+}
+
+async function replaceFile(path: string, content: Buffer): Promise<void> {
+  const unfinished = path + UNFINISHED_SUFFIX;
+  await writeSynced(systemDisk, unfinished, content);
+  await rename(unfinished, path);
+  await systemDisk.syncDirectory(dirname(path));
+}
+
+/** At a segment's start, it also says what the lost opening said, as far as that is known. */
+function bridge(gap: Gap, opening: OpeningNote | undefined): Buffer {
+  const { fromId, endId, timestamp, groups } = gap;
+  const restated: Note[] = opening
+    ? [{ ...opening, groups }]
+    : groups.map((group) => ({ type: 'group', group }));
+  const notes = gap.offset <= SEGMENT_HEADER_BYTES ? restated : [];
+  const writer = new FrameWriter({ fromId, endId, timestamp, notes, entries: [] });
+  return writer.writeTo(Buffer.alloc(writer.maxBytes));
+}
+
+/** Resolves to the file's new size. */
+async function rewrite(
+  segment: ExaminedSegment,
+  opening: OpeningNote | undefined,
+): Promise<number> {
+  const bytes = segment.missing ? Buffer.of() : await readFile(segment.path);
+  const pieces = [segmentHeader()];
+  let offset = SEGMENT_HEADER_BYTES;
+  for (const gap of segment.gaps) {
+    pieces.push(bytes.subarray(offset, gap.offset), bridge(gap, opening));
+    offset = gap.endOffset;
+  }
+  pieces.push(bytes.subarray(offset, segment.endOffset));
+  const content = Buffer.concat(pieces);
+  await replaceFile(segment.path, content);
+  return content.length;
+}
+
+/** The head comes last. Until then, a salvage that is cut short leaves damage that is reported. */
+export async function salvageShard(examination: Examination, aside: string): Promise<void> {
+  const { directory, head, extent, opening, idLimit } = examination;
+  const damaged = examination.segments.filter(({ gaps }) => gaps.length > 0);
+  const headPath = join(directory, HEAD_FILE);
+  await setAside([headPath, ...damaged.map(({ path }) => path)], aside);
+  let { syncedBytes } = extent;
+  for (const segment of damaged) {
+    const sizeBytes = await rewrite(segment, opening);
+    if (segment.last === extent.syncedSegment) syncedBytes = sizeBytes;
+  }
+  const identity = opening?.identity ?? (head.state.identity || randomInt(1, 2 ** 32));
+  const { content } = headFile({ ...head.state, ...extent, syncedBytes, identity, idLimit });
+  await replaceFile(headPath, content);
+}

@@ -1,0 +1,124 @@
+import assert from 'node:assert/strict';
+import { assertFailed, payloads, stored, useCommands } from './support.js';
+
+describe('spillway publish', () => {
+  const cli = useCommands();
+  const numbered = (count) => Array.from({ length: count }, (_, index) => `line ${index + 1} é`);
+
+  it('publishes arguments with keys and metadata into a running program', async () => {
+    const system = await cli.start();
+    const args = ['a', '', '-r', 'route', '-s', 'key', '-m', 'x=1=2', '-m', 'y=', '--ids'];
+    const { stdout, stderr } = await cli.run(['publish', 'q', ...args]);
+    assert.equal(stdout, 'core-1:1\ncore-1:2\n');
+    assert.equal(stderr, 'Published 2 messages to "q".\n');
+    const [first, second] = await stored(system);
+    assert.deepEqual(
+      [first.payload, second.payload, first.routingKey, first.shardingKey, first.metadata],
+      ['a', '', 'route', 'key', { x: '1=2', y: '' }],
+    );
+  });
+
+  it('reads a BOM, any line ends, empty lines and no final newline as it reads a clean file', async () => {
+    const system = await cli.start();
+    const lines = numbered(20_000);
+    for (const end of ['\r\n', '\r\r']) {
+      await cli.output(['publish', 'q', '-f', cli.write('in.txt', `\uFEFF${lines.join(end)}`)]);
+      assert.deepEqual(await payloads(system), lines);
+      await system.queue('q').purge();
+    }
+  });
+
+  it('takes keys from the fields of JSON lines, and counts duplicates', async () => {
+    const system = await cli.start({ queues: [{ name: 'q', deduplication_mode: 'keep_first' }] });
+    const orders = [1, 2, 1].map((id) => ({ id, customer: { name: `c${id}` } }));
+    const input = orders.map((order) => `${JSON.stringify(order)}\n \n`).join('');
+    const args = ['--deduplication-field', 'id', '--sharding-field', 'customer.name'];
+    const { stderr } = await cli.run(['publish', 'q', ...args], { input });
+    assert.match(stderr, /3 messages to "q", 1 duplicate among them/);
+    assert.deepEqual(
+      (await stored(system)).map((one) => [one.payload, one.shardingKey, one.deduplicationKey]),
+      [
+        [orders[0], 'c1', '1'],
+        [orders[1], 'c2', '2'],
+      ],
+    );
+  });
+
+  const badLines = {
+    'is not JSON': '{oops',
+    'is not UTF-8': Buffer.of(0x22, 0xe9, 0x22),
+    'too large to keep exactly': '{"id":12345678901234567890}',
+    'no string or number in the field "id"': '{}',
+    DUPLICATE: '{"id":7}',
+  };
+  for (const [problem, line] of Object.entries(badLines)) {
+    it(`stores all before a bad line and nothing after it: ${problem}`, async () => {
+      const system = await cli.start();
+      const ids = (from, count) =>
+        Array.from({ length: count }, (_, index) => `{"id":${from + index}}\n`).join('');
+      const parts = [`\n${ids(0, 3000)}`, line, `\n${ids(3000, 20_000)}`];
+      cli.write('in.jsonl', Buffer.concat(parts.map((part) => Buffer.from(part))));
+      const result = await cli.run([
+        'publish',
+        'q',
+        '-f',
+        'in.jsonl',
+        '--deduplication-field',
+        'id',
+      ]);
+      assertFailed(result, 1, new RegExp(`^error: Line 3002 of in.jsonl: .*${problem}`));
+      assert.match(result.stderr, /3,000 messages were stored before it.*--from-line 3002/);
+      assert.equal((await system.queue('q').stats()).messages, 3000);
+    });
+  }
+
+  it('goes on from a line, and refuses one that is too long without waiting for its end', async () => {
+    const system = await cli.start({ queues: [{ name: 'q', max_message_size: 100 }] });
+    const command = cli.launch(['publish', 'q', '--from-line', '2']);
+    command.child.stdin.write(`a\nb\n${'x'.repeat(1000)}`);
+    assertFailed(await command.ended, 1, /Line 3 of standard input: .*max_message_size/);
+    assert.deepEqual(await payloads(system), ['b']);
+  });
+
+  it('stores each line of a pipe as it comes, and says how far it got when interrupted', async () => {
+    await cli.start();
+    const command = cli.launch(['publish', 'q', '--ids']);
+    command.child.stdin.write('a\nb\n');
+    await command.printed(/:2\n/);
+    assertFailed(await command.stop('SIGINT'), 130, /2 messages were stored, up to line 2/);
+  });
+
+  it('says how far it got when the program closes, while its input is still open', async () => {
+    const system = await cli.start();
+    const command = cli.launch(['publish', 'q', '--ids']);
+    command.child.stdin.write('a\n');
+    await command.printed(/:1\n/);
+    await system.close();
+    command.child.stdin.write('b\n');
+    assertFailed(await command.ended, 4, /Line 2 .*\n1 message was stored before it/);
+  });
+
+  it('takes back what tail --json prints', async () => {
+    const system = await cli.start({ queues: ['q', 'copy'] });
+    await system
+      .queue('q')
+      .publish({ payload: Buffer.of(0, 255), routingKey: 'r', metadata: { a: 'b' } });
+    await system
+      .queue('q')
+      .publish({ payload: { a: [null] }, shardingKey: 's', deduplicationKey: 'd' });
+    const input = await cli.output(['tail', 'q', '--no-follow', '--json']);
+    await cli.output(['publish', 'copy', '--messages'], { input });
+    const content = async (name) =>
+      (await stored(system, name)).map((one) => ({ ...one, timestamp: 0 }));
+    assert.deepEqual(await content('copy'), await content('q'));
+  });
+
+  it('opens the directory itself where nothing runs, also several at once', async () => {
+    cli.configure({ queues: ['q'] });
+    await Promise.all(
+      ['a', 'b', 'c'].map((one) => cli.output(['publish', 'q', one, '-c', 'app.yml'])),
+    );
+    assertFailed(await cli.run(['publish', 'q', 'd']), 4, /Nothing runs in .*\n.*--config FILE/);
+    assert.deepEqual((await payloads(await cli.start())).sort(), ['a', 'b', 'c']);
+  });
+});

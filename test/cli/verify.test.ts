@@ -1,0 +1,173 @@
+import assert from 'node:assert/strict';
+import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import fc from 'fast-check';
+import { verifyDirectory } from '../../system/cli/verify/directory.js';
+import { failure, filesUnder, inSandbox } from '../support/sandbox.js';
+import { assertFailed, stored, useCommands } from './support.js';
+
+const CONFIG = { queues: [{ name: 'q', poll_max_batch: 1000 }] };
+
+function flip(path, offset) {
+  const bytes = readFileSync(path);
+  bytes[offset] ^= 0xff;
+  writeFileSync(path, bytes);
+}
+
+function segmentsIn(dataDir) {
+  return filesUnder(join(dataDir, 'queues')).filter(({ path }) => path.endsWith('.seg'));
+}
+
+function snapshot(dataDir) {
+  return filesUnder(dataDir).map(({ path }) => [path, readFileSync(path).toString('base64')]);
+}
+
+/** Publishes batches of ten, lets a group commit the first, and closes. Each payload starts with its id. */
+async function fill(system, batches, payloadBytes) {
+  const queue = system.queue('q');
+  for (let batch = 0; batch < batches; batch++) {
+    const payload = (index) => `<${batch * 10 + index + 1}>`.padEnd(payloadBytes);
+    await queue.publishBatch(
+      Array.from({ length: 10 }, (_, index) => ({ payload: payload(index) })),
+    );
+    if (batch > 0) continue;
+    await using member = queue.joinGroup('g');
+    for await (const taken of member) {
+      await taken.commit();
+      break;
+    }
+  }
+  const { cursor } = await queue.subscribe({ minBatch: 1 }).poll();
+  await system.close();
+  return cursor;
+}
+
+describe('spillway verify', () => {
+  const cli = useCommands();
+  const ids = async (system) => (await stored(system)).map(({ id }) => id);
+
+  it('refuses a directory that is in use, and finds no damage in an unfinished write', async () => {
+    const system = await cli.start(CONFIG);
+    assertFailed(await cli.run(['verify']), 4, /is in use/);
+    await fill(system, 3, 10);
+    appendFileSync(segmentsIn(cli.dataDir())[0].path, 'half a frame');
+    const before = snapshot(cli.dataDir());
+    assert.match(
+      await cli.output(['verify', '--salvage']),
+      /unfinished write[^]*No damage .* 30 messages/,
+    );
+    assert.deepEqual(snapshot(cli.dataDir()), before);
+  });
+
+  it('names damage and changes nothing, then salvages all but the ids that it named', async () => {
+    await fill(await cli.start(CONFIG), 5, 10);
+    const [{ path }] = segmentsIn(cli.dataDir());
+    flip(path, readFileSync(path).indexOf('<23>'));
+    const [damaged, before] = [readFileSync(path), snapshot(cli.dataDir())];
+    const { status, stdout } = await cli.run(['verify']);
+    assert.equal(status, 5);
+    assert.match(stdout, /\.seg, offset \d+: bad checksum.*\n {2}Lost ids: 21-30\n/);
+    assert.deepEqual(snapshot(cli.dataDir()), before);
+
+    const { originals } = JSON.parse(await cli.output(['verify', '--salvage', '--json']));
+    assert.deepEqual(readFileSync(join(originals, relative(cli.dataDir(), path))), damaged);
+    const system = await cli.start(CONFIG);
+    const all = Array.from({ length: 50 }, (_, index) => index + 1);
+    assert.deepEqual(
+      await ids(system),
+      all.filter((id) => id < 21 || id > 30),
+    );
+    assert.equal((await system.queue('q').stats()).groups.g.lag, 30);
+  });
+
+  it('gives out no id again after the end is lost, and keeps a cursor from there valid', async () => {
+    const cursor = await fill(await cli.start(CONFIG), 5, 10);
+    const [{ path, size }] = segmentsIn(cli.dataDir());
+    truncateSync(path, size - 1);
+    const broken = await cli.start(CONFIG);
+    await assert.rejects(broken.queue('q').stats(), failure('CORRUPT'));
+    assertFailed(await cli.run(['stats']), 5, /CORRUPT/);
+    await broken.close();
+    assert.match(
+      await cli.output(['verify', '--salvage']),
+      /Lost ids: from 41 on \(none above 50\)/,
+    );
+    const queue = (await cli.start(CONFIG)).queue('q');
+    assert.equal((await queue.publish({ payload: 'next' })).id, 51);
+    assert.equal(
+      (await queue.subscribe({ from: cursor, minBatch: 1 }).poll()).messages[0].payload,
+      'next',
+    );
+  });
+
+  it('does not take frames within a payload for its own', async () => {
+    await inSandbox(async (other) => {
+      await fill(await other.start(CONFIG), 3, 10);
+      const system = await cli.start(CONFIG);
+      await system.queue('q').publish({ payload: 'first' });
+      const payload = Buffer.concat([
+        Buffer.from('<here>'),
+        readFileSync(segmentsIn(other.dataDir)[0].path),
+      ]);
+      await system.queue('q').publish({ payload });
+      await system.queue('q').publishBatch(Array.from({ length: 40 }, () => ({ payload: 'last' })));
+      await system.close();
+    });
+    const [{ path }] = segmentsIn(cli.dataDir());
+    flip(path, readFileSync(path).indexOf('<here>'));
+    assert.match(await cli.output(['verify', '--salvage']), /Lost ids: 2\n/);
+    assert.equal((await ids(await cli.start(CONFIG))).length, 41);
+  });
+
+  it('sets a damaged catalog aside', async () => {
+    await fill(await cli.start(CONFIG), 1, 10);
+    writeFileSync(join(cli.dataDir(), 'catalog.json'), '{"form');
+    assert.match(await cli.output(['verify', '--salvage']), /catalog.json is damaged/);
+    assert.equal((await ids(await cli.start(CONFIG))).length, 10);
+  });
+
+  it('loses just the ids that it names, whatever the damage', async () => {
+    const harms = {
+      flip: (path, size, at) => flip(path, 8 + (at % Math.max(1, size - 8))),
+      flipStart: (path, _size, at) => flip(path, at % 2 ? 0 : 8 + (at % 60)),
+      zero: (path, size, at) =>
+        writeFileSync(
+          path,
+          readFileSync(path).fill(0, at % (size + 1), Math.min(size, (at % (size + 1)) + 300_000)),
+        ),
+      truncate: (path, size, at) => truncateSync(path, at % (size + 1)),
+      remove: (path) => rmSync(path),
+      halfHead: (path) => flip(join(path, '../head'), 20),
+    };
+    const harm = fc.tuple(fc.constantFrom(...Object.keys(harms)), fc.nat(), fc.nat());
+    const property = fc.asyncProperty(fc.array(harm, { minLength: 1, maxLength: 3 }), (steps) =>
+      inSandbox(async (sandbox) => {
+        // Without a whole head, a lost oldest segment looks like a trimmed one.
+        fc.pre(!['halfHead', 'remove'].every((one) => steps.some(([name]) => name === one)));
+        const { dataDir } = sandbox;
+        await fill(
+          await sandbox.start({ ...CONFIG, orchestrator: { rebalance_timeout: 0 } }),
+          22,
+          16_000,
+        );
+        for (const [name, file, at] of steps) {
+          const segments = segmentsIn(dataDir);
+          const { path, size } = segments[file % segments.length];
+          harms[name](path, size, at);
+        }
+        const [{ lostIds }] = (await verifyDirectory(dataDir, true)).shards;
+        assert.equal((await verifyDirectory(dataDir, false)).damaged, false);
+        const system = await sandbox.start(CONFIG);
+        const kept = Array.from({ length: 220 }, (_, index) => index + 1).filter(
+          (id) => !lostIds.some(({ from, to }) => from <= id && id <= to),
+        );
+        assert.deepEqual(
+          (await stored(system)).map(({ payload }) => payload.trim()),
+          kept.map((id) => `<${id}>`),
+        );
+        assert((await system.queue('q').publish({ payload: 'next' })).id > 220);
+      }),
+    );
+    await fc.assert(property, { numRuns: 15 });
+  });
+});
