@@ -40,6 +40,18 @@ export function values(extraLeaves = leaves) {
   }).value;
 }
 
+/** The deepest value that is allowed, and values past the 16-bit counts of the format. */
+export function extremes() {
+  const entries = Array.from({ length: 70_000 }, (_, index) => [`field ${index}`, index]);
+  return [
+    Array.from({ length: 199 }).reduce((inner) => ({ inner }), {}),
+    Object.fromEntries(entries),
+    new Map(entries),
+    new Set(entries),
+    { ['k'.repeat(70_000)]: 2n ** 70_000n },
+  ];
+}
+
 /** Data that MessagePack would change. */
 export const alteredLeaves = fc.constantFrom(
   [-0],

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { failure, useSandbox } from '../support/sandbox.js';
-import { alteredLeaves, keys, values } from './arbitraries.js';
+import { alteredLeaves, extremes, keys, values } from './arbitraries.js';
 import { budget, byKey, collect, compareKeys, KiB, MiB, rows } from './support.js';
 import { settings, under, unevenText } from './support.js';
 
@@ -41,6 +41,12 @@ describe('sort', () => {
     // Two invalid Dates are never deeply equal.
     const shown = (list) => list.map((item) => fc.stringify(item));
     assert.deepEqual(shown(await collect(sw.spill.sort(items, { key: () => 0 }))), shown(items));
+  });
+
+  it('gives back data that is very wide or very deep', async () => {
+    const sw = await sandbox().start(budget(MiB));
+    const items = extremes();
+    assert.deepEqual(await collect(sw.spill.sort(items, { key: () => 0 })), items);
   });
 
   it('sorts items that are larger than the budget', async () => {

@@ -1,7 +1,13 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { decodeValue, encodeChecked } from '../../protocols/values.js';
-import { alteredLeaves, foreignLeaves, holding, values } from '../operators/arbitraries.js';
+import {
+  alteredLeaves,
+  extremes,
+  foreignLeaves,
+  holding,
+  values,
+} from '../operators/arbitraries.js';
 import { failure } from '../support/sandbox.js';
 
 const MAX_BYTES = 1024 * 1024;
@@ -17,6 +23,12 @@ describe('values', () => {
   it('keep a Map apart from an object, at any depth', () => {
     const value = { byId: new Map([[1, { 1: new Map([['a', {}]]) }]]), none: new Map() };
     assert.deepEqual(decodeValue(encode(value)), value);
+  });
+
+  it('come back when very wide or very deep', () => {
+    for (const value of [...extremes(), [new Map(), extremes().slice(1)]]) {
+      assert.deepEqual(decodeValue(encodeChecked(value, 'payload', Infinity)), value);
+    }
   });
 
   it('share no memory with their bytes', () => {

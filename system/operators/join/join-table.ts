@@ -9,9 +9,9 @@ import type { Run } from '../runs/run.js';
 
 const ENTRY_BYTES = INDEX_ENTRY_BYTES + 8;
 
-/** The memory that a table of a run's records would take. */
-export function tableBytes({ sizeBytes, count }: Run): number {
-  return sizeBytes + count * (PLACE_BYTES + ENTRY_BYTES);
+/** The memory that a table of a run's records would take, at most. */
+export function tableBytes({ empty, sizeBytes, count }: Run): number {
+  return empty ? 0 : sizeBytes + count * (PLACE_BYTES + ENTRY_BYTES);
 }
 
 /** The encoded records of one side, by key. Those of one key are found in the order of their coming. */

@@ -105,7 +105,7 @@ export class Join<Left, Right> {
   async *#perform(task: Task): Batches<Pair> {
     const { job } = this;
     const small: Side = tableBytes(task.left) < tableBytes(task.right) ? 'left' : 'right';
-    const { count } = task[small];
+    const count = task[small].empty ? 0 : task[small].count;
     const neededBytes = tableBytes(task[small]);
     const limitBytes = job.budget.plan();
     if (count === 0 && !this.#pairing.keepsUnmatched(opposite(small))) {

@@ -41,7 +41,8 @@ export class Run implements RecordSink {
 
   /** Copies as much from `offset` on as one block takes, and returns the offset after that. */
   appendBytes(bytes: Uint8Array, offset: number): number {
-    const tail = this.#tailWith(1);
+    const wantedBytes = Math.min(bytes.length - offset, this.job.budget.blockBytes);
+    const tail = this.#tailWith(this.#tail?.roomBytes ? 1 : wantedBytes);
     const sizeBytes = Math.min(tail.roomBytes, bytes.length - offset);
     const piece = sizeBytes === bytes.length ? bytes : bytes.subarray(offset, offset + sizeBytes);
     tail.page.bytes.set(piece, tail.end);
@@ -65,7 +66,7 @@ export class Run implements RecordSink {
     if (this.#tail && this.#tail.roomBytes >= roomBytes) return this.#tail;
     this.#sealTail();
     this.#tail = this.job.pool.allocate(Math.max(roomBytes, this.#nextBlockBytes));
-    this.#nextBlockBytes = Math.min(2 * this.#nextBlockBytes, this.job.budget.blockBytes);
+    this.#nextBlockBytes = Math.min(2 * this.#tail.capacityBytes, this.job.budget.blockBytes);
     return this.#tail;
   }
 
