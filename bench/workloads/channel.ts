@@ -9,7 +9,7 @@ import { KiB, MiB } from '../harness/units.js';
 import { noiseBuffers } from './noise.js';
 
 const MEMORY_LIMIT_BYTES = 64 * MiB;
-/** fs-capacitor's buffers, as large as the channel's blocks. Its default is several times slower. */
+/** fs-capacitor's buffers, as large as the channel's blocks. Its default is 16 KiB. */
 const CAPACITOR_BUFFER_BYTES = 256 * KiB;
 const VARIANTS = 1021;
 
