@@ -5,6 +5,7 @@ import { joinInstances } from './layouts/cluster.js';
 import { instancesOf, withChosen } from './layouts/instances.js';
 import { withReplicasetShards } from './layouts/shards.js';
 import { withoutRoles } from './layouts/tqe.js';
+import { checkListen } from './listen.js';
 import { checkQueues } from './queues.js';
 import type { Report } from './report.js';
 import { checkLayout } from './routing.js';
@@ -32,6 +33,7 @@ export async function checkConfig(written: Node, reader: Reader): Promise<Checke
   checkQueues(find(root, 'queues'), report);
   checkLayout(root, report);
   checkCredentials(find(root, 'credentials'), report);
+  checkListen(root, report);
   report.throwIfAny();
 
   const ignored = [...new Set([...(config.ignored ?? []), ...report.ignored])];

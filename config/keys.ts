@@ -12,7 +12,6 @@ const NOT_AVAILABLE = 'is not available in this version, which runs inside one p
 
 /** Why a key is refused, by a key that is valid beside it. */
 const REFUSED = [
-  { key: 'listen', beside: 'data_dir', problem: NOT_AVAILABLE },
   { key: 'tls', beside: 'data_dir', problem: NOT_AVAILABLE },
   { key: 'cluster', beside: 'data_dir', problem: NOT_AVAILABLE },
   {

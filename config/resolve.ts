@@ -1,5 +1,6 @@
 import { GiB, MiB } from '../protocols/limits.js';
 import type { CheckedConfig } from './check.js';
+import { readAddress } from './listen.js';
 import { queueSettings } from './queues.js';
 import { layoutOf } from './routing.js';
 import { metricsByLayer, type NativeConfig } from './schema/native.js';
@@ -11,6 +12,7 @@ import { warningsAbout } from './warnings.js';
 export function settingsOf(config: CheckedConfig): Settings {
   const { memory = {}, orchestrator = {}, wal = {} } = config;
   const queues = (config.queues ?? []).map((entry) => queueSettings(entry, wal.mode ?? 'write'));
+  const listen = readAddress(config.listen);
   return {
     dataDir: config.data_dir,
     memory: {
@@ -25,6 +27,7 @@ export function settingsOf(config: CheckedConfig): Settings {
       rebalanceTimeoutMs: readMilliseconds(orchestrator.rebalance_timeout ?? 0.1, 's'),
       syncTimeoutMs: readMilliseconds(orchestrator.sync_timeout ?? 10, 's'),
     },
+    ...(listen && { listen }),
     ignored: config.ignored ?? [],
     warnings: warningsAbout(config),
   };

@@ -76,6 +76,13 @@ export interface OrchestratorSettings {
   readonly syncTimeoutMs: number;
 }
 
+export interface ListenAddress {
+  /** As in a URL: an IPv6 address has its brackets. */
+  readonly host: string;
+  /** 0 picks a free one. */
+  readonly port: number;
+}
+
 export interface Settings {
   /** An absolute path. */
   readonly dataDir: string;
@@ -85,6 +92,7 @@ export interface Settings {
   readonly layout: Layout;
   readonly spilling: SpillingSettings;
   readonly orchestrator: OrchestratorSettings;
+  readonly listen?: ListenAddress;
   /** Keys that were accepted and have no effect, as dotted paths. */
   readonly ignored: readonly string[];
   /** Sentences for the logger, about accepted keys whose lack of effect could surprise. */

@@ -5,6 +5,9 @@ export type ActorStatus = 'starting' | 'running' | 'restarting' | 'failed' | 'st
 /** What one kind of actor adds to its node. Units end the names: `ramBytes`, `ageMs`. */
 export type Details = Readonly<Record<string, string | number | boolean | readonly object[]>>;
 
+/** Requests that stay open for as long as there is nothing to read. Waiting for one is idling. */
+export const LONG_POLLS: readonly string[] = ['poll', 'gather'];
+
 export interface DumpWait {
   readonly what: string;
   /** The path of the actor that has to answer. Unset for the disk. */
@@ -28,7 +31,7 @@ export interface DumpNode {
   /** Within the window of its restart budget. */
   readonly recentCrashes: number;
   readonly lastError?: string;
-  /** The oldest answer that it waits for. */
+  /** The oldest answer that it waits for, long polls aside. */
   readonly waiting?: DumpWait;
   readonly details: Details;
   readonly children: readonly DumpNode[];

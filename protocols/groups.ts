@@ -108,6 +108,8 @@ export interface WorkReport {
 /** A member in the dump. */
 export interface MemberDetails {
   readonly member: string;
+  /** It is a `consume`, which runs handlers. */
+  readonly worker: boolean;
   readonly partitions: readonly number[];
   readonly uncommitted: number;
   /** Revoked, and not yet let go. */

@@ -93,7 +93,10 @@ export class ActorSystem {
         stop: (child) => runtime.stop(child),
       }),
     );
-    this.memory = runtime.spawn(root, memoryController(this.ledger));
+    this.memory = runtime.spawn(root, {
+      ...memoryController(this.ledger),
+      observer: this.meters.memory,
+    });
     this.files = runtime.spawn(root, fileManager(filesOptions));
     for (let number = 1; number <= workersCount; number++) {
       workers.push(runtime.spawn(this.files, ioWorker(number, workersCount, disk)));

@@ -30,6 +30,7 @@ export type { GroupStats, QueueStats } from '../protocols/router.js';
 export type { BlobId } from '../protocols/spilling.js';
 export type { ActorStatus, Dump, DumpNode, TraceEvent } from '../protocols/dump.js';
 export type { Trace, TraceOptions } from './inspect/trace.js';
+export type { PageHandler } from './net/page/handler.js';
 export type { Logger } from '../protocols/ports.js';
 export type { Failed, NactRef, RequestId } from '../protocols/exchange.js';
 export type {

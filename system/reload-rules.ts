@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../config/settings.js';
 import { SpillwayError } from '../protocols/errors.js';
 import { quote } from '../protocols/text.js';
@@ -6,6 +7,7 @@ import { quote } from '../protocols/text.js';
 export function checkReloadable(current: Settings, next: Settings): void {
   const fixed: string[] = [];
   if (next.dataDir !== current.dataDir) fixed.push('data_dir');
+  if (!isDeepStrictEqual(next.listen, current.listen)) fixed.push('listen');
   if (next.spilling.root !== current.spilling.root) fixed.push('spilling.root');
   if (next.spilling.workersCount !== current.spilling.workersCount) {
     fixed.push('spilling.io_thread_pool.workers_count');

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { nactRefSchema } from '../actors/runtime/nact.js';
 import type { Config } from '../config/index.js';
+import type { Settings } from '../config/settings.js';
 import { check, functionSchema } from '../protocols/check.js';
 import type { NactRef } from '../protocols/exchange.js';
 import type { Logger, Ports } from '../protocols/ports.js';
@@ -52,13 +53,21 @@ export async function startOn(
   const settings = await source.read();
   const system = new ActorSystem(settings, { ports, parent, logger: guardLogger(logger) });
   try {
-    const metrics = registerMetrics(system, registry);
+    if (registry) await registerMetrics(system, registry);
     await system.configure(() => Promise.resolve(settings));
-    const spillway = new Spillway(system, metrics, source);
+    const spillway = new Spillway(system, source, await openListener(system, settings));
     answerLocalSocket(spillway);
     return spillway;
   } catch (error) {
     await system.close().catch(() => undefined);
     throw error;
   }
+}
+
+/** Imported here, so that a program without `listen` loads no HTTP code. */
+async function openListener(
+  system: ActorSystem,
+  { listen }: Settings,
+): Promise<string | undefined> {
+  return listen && (await import('./net/listener.js')).listen(system, listen);
 }

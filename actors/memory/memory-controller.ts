@@ -67,7 +67,15 @@ class MemoryController implements Behaviour<MemoryProtocol> {
 
   describe(): Details {
     const { usedBytes, limitBytes, zone } = this.ledger.describe();
-    return { usedBytes, limitBytes, zone, reservationsWaiting: this.#waiting.length };
+    const nowMs = this.context.clock.elapsedMs();
+    const reservationWaitMs = Math.round(nowMs - (this.#waiting[0]?.sinceMs ?? nowMs));
+    return {
+      usedBytes,
+      limitBytes,
+      zone,
+      reservationsWaiting: this.#waiting.length,
+      reservationWaitMs,
+    };
   }
 
   #rawAccount({ event: { holder }, replyTo }: LetterOf<Reserve, Reserved>): Account {

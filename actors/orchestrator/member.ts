@@ -62,6 +62,7 @@ export class Member {
     const { troubles = [], runningMs = this.processingMs ?? 0 } = this.report ?? {};
     return {
       member: this.id,
+      worker: this.options.pipelined === true,
       partitions: this.partitions,
       uncommitted: holdings.reduce((sum, { uncommitted }) => sum + uncommitted, 0),
       ...(revoked.length > 0 && { handingOver: revoked.map(({ partition }) => partition.id) }),

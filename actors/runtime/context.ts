@@ -1,4 +1,4 @@
-import type { DumpWait } from '../../protocols/dump.js';
+import { type DumpWait, LONG_POLLS } from '../../protocols/dump.js';
 import { expected, portError } from '../../protocols/errors.js';
 import type { Event, Exchange, Failed, NactRef, Ref, ReplyTo } from '../../protocols/exchange.js';
 import { MAX_TIMER_MS } from '../../protocols/limits.js';
@@ -170,7 +170,7 @@ export class Context<Protocol extends Exchange = never> {
   }
 
   oldestWait(): DumpWait | undefined {
-    const oldest = this.#outstanding.first;
+    const oldest = this.#outstanding.toArray().find(({ action }) => !LONG_POLLS.includes(action));
     if (!oldest) return undefined;
     const { action, actor, sinceMs } = oldest;
     return {

@@ -5,6 +5,7 @@
 import { z } from 'zod';
 import { MAX_NAME_LENGTH, MAX_TIMER_MS } from '../../protocols/limits.js';
 import { formatBytes } from '../../protocols/text.js';
+import { formatAddress, readAddress } from '../listen.js';
 import {
   MILLISECONDS_IN,
   readBytes,
@@ -110,6 +111,15 @@ export const text = textThat('text', () => true);
 export const name = textThat(
   `a name of 1 to ${MAX_NAME_LENGTH} characters of well-formed Unicode`,
   (value) => value.length > 0 && value.length <= MAX_NAME_LENGTH,
+);
+
+export const address = field<string, string | number>(
+  'an address such as 127.0.0.1:3301, or a port from 0 to 65535',
+  { type: ['string', 'integer'] },
+  (value) => {
+    const read = readAddress(value);
+    return read && formatAddress(read);
+  },
 );
 
 /** Only a shell expands `~`. Here it would make a directory of that name. */

@@ -7,6 +7,7 @@ import {
 } from '../../protocols/limits.js';
 import { credentials, etcd } from './access.js';
 import {
+  address,
   duration,
   flag,
   integer,
@@ -114,6 +115,8 @@ export const nativeKeys = {
   /** For consumer groups. */
   orchestrator,
   spilling,
+  /** Serves the live page and the metrics at a loopback `host:port`. Port 0 picks one. Default: off. */
+  listen: address,
   config: section({
     /** Checked, but not read in this version. */
     etcd,

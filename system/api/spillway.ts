@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import type { Registry } from 'prom-client';
 import { z } from 'zod';
 import type { Config } from '../../config/index.js';
 import { findQueue } from '../../config/topology.js';
@@ -9,7 +8,9 @@ import type { NactRef } from '../../protocols/exchange.js';
 import type { ActorSystem } from '../actor-system.js';
 import type { ConfigSource } from '../config-source.js';
 import { takeDump } from '../inspect/dump.js';
+import { scrape } from '../inspect/metrics.js';
 import { openTrace, type Trace, type TraceOptions } from '../inspect/trace.js';
+import { type PageHandler, pageHandler } from '../net/page/handler.js';
 import { Link } from './link.js';
 import { Memory } from './memory.js';
 import { PayloadCheck, type PayloadSchema, payloadSchemaSchema } from './payload-schema.js';
@@ -37,15 +38,19 @@ export class Spillway {
   readonly refs: Refs;
   readonly spill: Spill;
   readonly memory: Memory;
+  /** Where the live page is, such as `http://127.0.0.1:3301`. Unset without `listen`. */
+  readonly url: string | undefined;
+  /** The live page, for the host's own server, under any prefix. The host decides who may see it. */
+  readonly handler: PageHandler;
   readonly #link: Link;
-  readonly #registry: Registry;
   #source: ConfigSource;
 
   /** @internal */
-  constructor(system: ActorSystem, registry: Registry, source: ConfigSource) {
+  constructor(system: ActorSystem, source: ConfigSource, url: string | undefined) {
     const { runtime } = system;
     this.#link = new Link(system);
-    this.#registry = registry;
+    this.url = url;
+    this.handler = pageHandler(system);
     this.#source = source;
     this.spill = new Spill(this.#link);
     this.memory = new Memory(this.#link);
@@ -107,7 +112,7 @@ export class Spillway {
 
   /** In Prometheus' text format. */
   metrics(): Promise<string> {
-    return this.#registry.metrics();
+    return scrape(this.#link.system);
   }
 
   /** Settles all requests, syncs, and frees everything. It rejects if the last sync fails. */

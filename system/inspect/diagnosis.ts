@@ -1,40 +1,37 @@
 /** Answers "why is nothing moving?" from the tree, in sentences that start at the cause. */
 import type { DumpMemory, DumpNode } from '../../protocols/dump.js';
-import type { MemberDetails } from '../../protocols/groups.js';
+import type { MemberDetails, Trouble } from '../../protocols/groups.js';
 import type { ShortPoll } from '../../protocols/router.js';
 import { formatBytes, formatDuration, printable, quote } from '../../protocols/text.js';
 import { allNodes, listIn, numberIn } from './nodes.js';
 import type { Refusal } from './refusals.js';
+import { diskWaitMs, isSlow, keepsFailing, LONG_WAIT_MS, SLOW_DISK_MS } from './trouble.js';
+import { counted, formatPartitions } from './wording.js';
 
-/** Waits that no healthy system has. A poll with the default timeout stays below the last. */
-const SLOW_DISK_MS = 2000;
-const SLOW_BATCH_MS = 5000;
-const SHORT_POLL_MS = 1000;
-const FAILED_ATTEMPTS = 3;
+const LOOP_CRASHES = 3;
 const NAMED_ACTORS = 3;
-const MAX_SENTENCES = 20;
-
-const counted = (count: number, noun: string): string =>
-  `${count} ${noun}${count === 1 ? '' : 's'}`;
+/** For each kind of problem, so that a flood of one hides no other. */
+const MAX_SENTENCES = 4;
 
 /** Says who waits for an actor, directly or through others, and has for at least `minMs`. */
 type WaitersOf = (node: DumpNode, minMs: number) => string;
+
+function sentence(text: string): string {
+  return /[.!?]$/.test(text) ? text : `${text}.`;
+}
 
 function traceWaits(nodes: readonly DumpNode[]): WaitersOf {
   const waiters = new Map<string, DumpNode[]>();
   for (const node of nodes) {
     const target = node.waiting?.actor;
-    if (target)
-      waiters
-        .set(target, waiters.get(target) ?? [])
-        .get(target)!
-        .push(node);
+    if (target && !waiters.get(target)?.push(node)) waiters.set(target, [node]);
   }
   return (cause, minMs) => {
     const behind = new Set([cause]);
     for (const { path } of behind) {
-      for (const node of waiters.get(path) ?? [])
+      for (const node of waiters.get(path) ?? []) {
         if (node.waiting!.forMs >= minMs) behind.add(node);
+      }
     }
     const paths = [...behind].slice(1).map(({ path }) => path);
     if (paths.length === 0) return '';
@@ -43,73 +40,79 @@ function traceWaits(nodes: readonly DumpNode[]): WaitersOf {
   };
 }
 
+function ofDisk(node: DumpNode, waitersOf: WaitersOf): string[] {
+  const forMs = diskWaitMs(node);
+  if (forMs < SLOW_DISK_MS) return [];
+  const wait = `${node.path} has waited ${formatDuration(forMs)} for ${node.waiting!.what}.`;
+  return [`The disk does not answer: ${wait}${waitersOf(node, LONG_WAIT_MS)}`];
+}
+
 function ofLifeCycle(node: DumpNode, waitersOf: WaitersOf): string[] {
-  const { path, status, restarts, recentCrashes, lastError = '' } = node;
-  const cause = lastError.replace(/\.?$/, '.');
-  if (recentCrashes > 2) {
-    const state =
-      status === 'failed' ? ' It has spent its restarts, and refuses requests for now.' : '';
+  const { path, status, restarts, recentCrashes, lastError } = node;
+  if (lastError === undefined) return [];
+  const cause = sentence(lastError.replace(`${path} crashed: `, ''));
+  if (recentCrashes >= LOOP_CRASHES) {
+    const state = status === 'failed' ? ' It has spent its restarts, and refuses requests.' : '';
     return [`${path} is in a crash loop, with ${counted(restarts, 'restart')}: ${cause}${state}`];
   }
   if (status === 'failed') return [`${path} has failed, and refuses requests: ${cause}`];
   return status === 'restarting' ? [`${path} is restarting: ${cause}${waitersOf(node, 0)}`] : [];
 }
 
-function ofDisk(node: DumpNode, waitersOf: WaitersOf): string[] {
-  const { path, waiting } = node;
-  if (!waiting || waiting.actor || waiting.forMs < SLOW_DISK_MS) return [];
-  const wait = `${path} has waited ${formatDuration(waiting.forMs)} for ${waiting.what}.`;
-  return [`The disk does not answer: ${wait}${waitersOf(node, SLOW_DISK_MS / 2)}`];
+function ofRefusal({ path, error, agoMs }: Refusal): string {
+  return `${path} refused its latest write, ${formatDuration(agoMs)} ago, with ${error.code}: ${error.message}`;
 }
 
-function ofMember(
-  group: string,
-  { member, processingMs = 0, ...details }: MemberDetails,
-): string[] {
-  const { uncommitted, handingOver, troubles = [] } = details;
-  const sentences = troubles
-    .filter(({ attempts, forever }) => forever || attempts >= FAILED_ATTEMPTS)
-    .map(({ id, partition, attempts, error, forever }) => {
-      const fate = forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
-      const failure = `has failed ${counted(attempts, 'time')} on message ${id} of partition ${partition}`;
-      return `A handler of ${group} ${failure}, with ${error}. ${fate}, and its key waits.`;
-    });
-  if (processingMs < SLOW_BATCH_MS) return sentences;
-  const held = `${formatDuration(processingMs)}, with ${counted(uncommitted, 'message')} not committed`;
+function ofMemory(node: DumpNode, { usedBytes, limitBytes, holders }: DumpMemory): string[] {
+  const forMs = numberIn(node, 'reservationWaitMs');
+  if (forMs < LONG_WAIT_MS || !holders[0]) return [];
+  const waiting = counted(numberIn(node, 'reservationsWaiting'), 'reservation');
+  const use = `${formatBytes(usedBytes)} of ${formatBytes(limitBytes)} (memory.limit) is in use`;
+  const largest = `${quote(holders[0].holder)} holds ${formatBytes(holders[0].bytes)}`;
+  return [
+    `Memory is short: ${node.path} has kept ${waiting} waiting for ${formatDuration(forMs)}. ${use}, and ${largest}.`,
+  ];
+}
+
+function ofTrouble(group: string, { id, partition, attempts, error, forever }: Trouble): string {
+  const failure = `has failed ${counted(attempts, 'time')} on message ${id} of partition ${partition}`;
+  const fate = forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
+  return `A handler of ${group} ${failure}: it threw ${error}. ${fate}, and its key waits.`;
+}
+
+function ofSlowMember(group: string, details: MemberDetails): string {
+  const { member, worker, processingMs = 0, uncommitted, handingOver } = details;
+  const time = formatDuration(processingMs);
+  const work = worker
+    ? `A handler of ${group} has run for ${time} on one message, in member ${member}`
+    : `Member ${member} of ${group} has sat on a batch for ${time}`;
   const blocked = handingOver
-    ? ` The hand-over of partitions ${handingOver.join(', ')} waits for it.`
+    ? ` The hand-over of ${formatPartitions(handingOver)} waits for it.`
     : '';
-  return [...sentences, `Member ${member} of ${group} has sat on its work for ${held}.${blocked}`];
+  return `${work}, with ${counted(uncommitted, 'message')} not committed.${blocked}`;
 }
 
-function ofGroup(node: DumpNode): string[] {
+function ofAssignment(node: DumpNode): string[] {
   const { path, details } = node;
   const members = listIn<MemberDetails>(node, 'members');
-  const lag = numberIn(node, 'lag');
+  const [lag, partitions] = [numberIn(node, 'lag'), numberIn(node, 'partitions')];
   if (members.length === 0) {
     return lag > 0 ? [`${path} has no members, and ${counted(lag, 'message')} to consume.`] : [];
   }
-  const sentences = members.flatMap((member) => ofMember(path, member));
-  const partitions = numberIn(node, 'partitions');
-  if (members.length > partitions && !details.rebalancePending) {
-    const idle = `${members.length - partitions} of the ${members.length} members of ${path}`;
-    sentences.push(
-      `${idle} hold no partition: there are only ${partitions} (orchestrator.partitions).`,
-    );
-  } else if (
-    details.rebalancePending &&
-    members.every((member) => member.partitions.length === 0)
-  ) {
-    sentences.push(
-      `The members of ${path} hold no partitions yet: they wait for rebalance_timeout.`,
-    );
+  if (details.rebalancePending) {
+    if (members.some((member) => member.partitions.length > 0 || member.handingOver)) return [];
+    return [`The members of ${path} hold no partitions yet: they wait for rebalance_timeout.`];
   }
-  return sentences;
+  if (members.length <= partitions) return [];
+  const idle = `${members.length - partitions} of its ${members.length} members`;
+  return [
+    `${path} has no partition for ${idle}: orchestrator.partitions makes only ${partitions}.`,
+  ];
 }
 
 function ofPolls(node: DumpNode): string[] {
   return listIn<ShortPoll>(node, 'shortPolls')
-    .filter(({ forMs }) => forMs >= SHORT_POLL_MS)
+    .filter(({ forMs }) => forMs >= LONG_WAIT_MS)
     .map(({ queue, messages, minBatch, forMs }) => {
       const held = `has held ${counted(messages, 'message')} for ${formatDuration(forMs)}`;
       const until = `It waits for poll_min_batch (${minBatch}) or poll_batch_timeout.`;
@@ -117,18 +120,10 @@ function ofPolls(node: DumpNode): string[] {
     });
 }
 
-function ofMemory(node: DumpNode, { usedBytes, limitBytes, holders }: DumpMemory): string[] {
-  const waiting = numberIn(node, 'reservationsWaiting');
-  if (waiting === 0 || !holders[0]) return [];
-  const use = `${formatBytes(usedBytes)} of ${formatBytes(limitBytes)} is in use`;
-  const largest = `${quote(holders[0].holder)} holds ${formatBytes(holders[0].bytes)}`;
-  return [
-    `Memory is short at ${node.path}, with ${counted(waiting, 'reservation')} waiting: ${use}, and ${largest}.`,
-  ];
-}
-
-function ofRefusal({ path, error, agoMs }: Refusal): string {
-  return `${path} refused its latest write, ${formatDuration(agoMs)} ago, with ${error.code}: ${error.message}`;
+function firstFew(sentences: readonly string[]): string[] {
+  const more = sentences.length - MAX_SENTENCES;
+  const rest = more > 0 ? [`And ${more} more of that kind.`] : [];
+  return [...sentences.slice(0, MAX_SENTENCES).map(printable), ...rest];
 }
 
 /** Empty when all is well. The gravest comes first. */
@@ -140,17 +135,21 @@ export function diagnose(
   const nodes = allNodes(root);
   const waitersOf = traceWaits(nodes);
   const ofKind = (kind: string): DumpNode[] => nodes.filter((node) => node.kind === kind);
-  const sentences = [
-    ...nodes.flatMap((node) => ofDisk(node, waitersOf)),
-    ...nodes.flatMap((node) => ofLifeCycle(node, waitersOf)),
-    ...refusals.map(ofRefusal),
-    ...ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
-    ...ofKind('ConsumerGroup').flatMap(ofGroup),
-    ...ofKind('Router').flatMap(ofPolls),
-  ];
-  const more = sentences.length - MAX_SENTENCES;
+  const groups = ofKind('ConsumerGroup');
+  const ofMembers = (read: (group: string, member: MemberDetails) => string[]): string[] =>
+    groups.flatMap((node) =>
+      listIn<MemberDetails>(node, 'members').flatMap((member) => read(node.path, member)),
+    );
   return [
-    ...sentences.slice(0, MAX_SENTENCES),
-    ...(more > 0 ? [`There are ${more} more.`] : []),
-  ].map(printable);
+    nodes.flatMap((node) => ofDisk(node, waitersOf)),
+    nodes.flatMap((node) => ofLifeCycle(node, waitersOf)),
+    refusals.map(ofRefusal),
+    ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
+    ofMembers((group, { troubles = [] }) =>
+      troubles.filter(keepsFailing).map((trouble) => ofTrouble(group, trouble)),
+    ),
+    ofMembers((group, member) => (isSlow(member) ? [ofSlowMember(group, member)] : [])),
+    groups.flatMap(ofAssignment),
+    ofKind('Router').flatMap(ofPolls),
+  ].flatMap(firstFew);
 }

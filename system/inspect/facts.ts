@@ -4,26 +4,26 @@ import type { MemberDetails } from '../../protocols/groups.js';
 import type { ClientTypeUsage } from '../../protocols/spilling.js';
 import { formatBytes, formatDuration } from '../../protocols/text.js';
 import { listIn, numberIn } from './nodes.js';
+import { isTroubledMember, LONG_WAIT_MS } from './trouble.js';
+import { formatCount, formatPartitions } from './wording.js';
 
 type Fact = string | false | undefined;
 
-const number = (value: number): string => value.toLocaleString('en-US');
+/** What is drawn under an actor without being one. */
+export interface Part {
+  readonly name: string;
+  readonly facts: readonly string[];
+  readonly troubled: boolean;
+}
 
-/** `0-3,7` for 0, 1, 2, 3 and 7. */
-export function formatRanges(numbers: readonly number[]): string {
-  const ranges: [number, number][] = [];
-  for (const one of numbers) {
-    const last = ranges.at(-1);
-    if (last?.[1] === one - 1) last[1] = one;
-    else ranges.push([one, one]);
-  }
-  return ranges.map(([from, to]) => (from === to ? `${from}` : `${from}-${to}`)).join(',');
+function known(facts: readonly Fact[]): string[] {
+  return facts.filter((fact) => typeof fact === 'string');
 }
 
 function kindFacts(node: DumpNode): Fact[] {
   const { details } = node;
   const value = (name: string): number => numberIn(node, name);
-  const count = (name: string, label = name): string => `${label} ${number(value(name))}`;
+  const count = (name: string, label = name): string => `${label} ${formatCount(value(name))}`;
   const size = (name: string, label: string): string => `${label} ${formatBytes(value(name))}`;
   const unlessZero = (name: string, fact: string): Fact => value(name) > 0 && fact;
   switch (node.kind) {
@@ -78,38 +78,44 @@ export function factsOf(node: DumpNode): string[] {
   const facts: Fact[] = [
     status !== 'running' && status.toUpperCase(),
     ...(Object.keys(details).length > 0 ? kindFacts(node) : []),
-    handled > 0 && `events ${number(handled)}`,
-    mailbox > 0 && `mailbox ${number(mailbox)} (${formatDuration(mailboxAgeMs)})`,
+    handled > 0 && `events ${formatCount(handled)}`,
+    mailbox > 0 && `mailbox ${formatCount(mailbox)} (${formatDuration(mailboxAgeMs)})`,
     restarts > 0 && `restarts ${restarts}`,
-    waiting && `has waited ${formatDuration(waiting.forMs)} for ${waiting.what}`,
-    lastError && `last error: ${lastError}`,
+    waiting &&
+      waiting.forMs >= LONG_WAIT_MS &&
+      `has waited ${formatDuration(waiting.forMs)} for ${waiting.what}`,
+    lastError && `last error: ${lastError.replace(`${node.path} crashed: `, '')}`,
   ];
-  return facts.filter((fact) => typeof fact === 'string');
+  return known(facts);
 }
 
-function memberFacts({ partitions, uncommitted, handingOver, troubles }: MemberDetails): string[] {
-  return [
-    partitions.length > 0 ? `partitions ${formatRanges(partitions)}` : 'no partitions',
-    ...(handingOver ? [`handing over ${formatRanges(handingOver)}`] : []),
-    ...(uncommitted > 0 ? [`uncommitted ${number(uncommitted)}`] : []),
-    ...(troubles ? [`failing ${troubles.length}`] : []),
-  ];
+function memberFacts(member: MemberDetails): string[] {
+  const { partitions, uncommitted, handingOver, processingMs = 0, troubles } = member;
+  return known([
+    partitions.length > 0 ? formatPartitions(partitions) : !handingOver && 'no partitions',
+    handingOver && `handing over ${formatPartitions(handingOver)}`,
+    uncommitted > 0 && `uncommitted ${formatCount(uncommitted)}`,
+    processingMs >= LONG_WAIT_MS && `busy for ${formatDuration(processingMs)}`,
+    troubles && `failing ${troubles.length}`,
+  ]);
 }
 
-/** What is drawn under an actor without being one: a group's members, and the kinds of spill client. */
-export function partsOf(node: DumpNode): { title: string; facts: string[] }[] {
+/** A group's members, and the types of spill client. */
+export function partsOf(node: DumpNode): Part[] {
   return [
     ...listIn<MemberDetails>(node, 'members').map((one) => ({
-      title: `member ${one.member}`,
+      name: `member ${one.member}`,
       facts: memberFacts(one),
+      troubled: isTroubledMember(one),
     })),
     ...listIn<ClientTypeUsage>(node, 'byType').map(({ type, clients, blobs, diskBytes }) => ({
-      title: type,
+      name: `${type} clients`,
       facts: [
-        `clients ${number(clients)}`,
-        `blobs ${number(blobs)}`,
+        `open ${formatCount(clients)}`,
+        `blobs ${formatCount(blobs)}`,
         `disk ${formatBytes(diskBytes)}`,
       ],
+      troubled: false,
     })),
   ];
 }

@@ -1,13 +1,16 @@
 import stringWidth from 'string-width';
 import type { Dump, DumpMemory, DumpNode } from '../../protocols/dump.js';
 import { formatBytes, printable } from '../../protocols/text.js';
-import { factsOf, partsOf } from './facts.js';
+import { factsOf, type Part, partsOf } from './facts.js';
 import { numberIn } from './nodes.js';
+import { isTroubled, LONG_WAIT_MS } from './trouble.js';
+import { formatCount } from './wording.js';
 
 const COLUMNS = 100;
 const NAME_COLUMNS = 48;
 /** More siblings than this are folded into one line. */
 const SHOWN_SIBLINGS = 12;
+const SHOWN_AMONG_MANY = 4;
 
 /** A line of the tree, with what hangs under it. */
 interface Branch {
@@ -16,16 +19,14 @@ interface Branch {
   readonly twigs: readonly Branch[];
 }
 
-/** The longest start of `text` that fits, and the rest. */
+/** The longest start of `text` that fits, and the rest. An emoji or an accent is never torn. */
 function cut(text: string, columns: number): [string, string] {
   if (stringWidth(text) <= columns) return [text, ''];
-  let head = '';
   let used = 0;
-  for (const character of text) {
-    if ((used += stringWidth(character)) > columns) break;
-    head += character;
+  for (const { segment, index } of new Intl.Segmenter().segment(text)) {
+    if ((used += stringWidth(segment)) > columns) return [text.slice(0, index), text.slice(index)];
   }
-  return [head, text.slice(head.length)];
+  return [text, ''];
 }
 
 /** Fills lines with pieces. A piece is split only if no line can hold it. */
@@ -53,53 +54,49 @@ function wrap(
   return [...lines, line];
 }
 
-/** Higher for an actor that an operator would want to see. */
+/** Higher for an actor that an operator would want to see, or that has one below it. */
 function interestOf(node: DumpNode): number {
-  const own =
-    node.status !== 'running' || node.lastError ? Infinity : numberIn(node, 'lag') + node.handled;
-  return node.children.reduce(
-    (highest, child) => Math.max(highest, interestOf(child)),
-    node.waiting ? Math.max(own, 2 ** 53) : own,
-  );
+  if (isTroubled(node) || partsOf(node).some(({ troubled }) => troubled)) return Infinity;
+  const waits = (node.waiting?.forMs ?? 0) >= LONG_WAIT_MS;
+  const own = waits ? Number.MAX_VALUE : numberIn(node, 'lag') + node.handled;
+  return node.children.reduce((highest, child) => Math.max(highest, interestOf(child)), own);
 }
 
+/** Draws the items that rank highest, in their own order, and one line for the rest. */
 function fold<Item>(
   items: readonly Item[],
-  shown: readonly Item[],
+  rankOf: (item: Item) => number,
   draw: (item: Item) => Branch,
+  room: number,
 ): Branch[] {
-  const more = items.length - shown.length;
-  return [
-    ...shown.map(draw),
-    ...(more > 0 ? [{ title: `… ${more} more`, facts: [], twigs: [] }] : []),
-  ];
+  if (items.length <= room + 1) return items.map((item) => draw(item));
+  const shown = items
+    .map((item, index) => ({ item, index, rank: rankOf(item) }))
+    .sort((one, other) => other.rank - one.rank || 0)
+    .slice(0, room)
+    .sort((one, other) => one.index - other.index);
+  const more = { title: `… ${formatCount(items.length - room)} more`, facts: [], twigs: [] };
+  return [...shown.map(({ item }) => draw(item)), more];
 }
 
-function branchOf(node: DumpNode): Branch {
+function partBranch({ name, facts }: Part): Branch {
+  return { title: `${name}:`, facts, twigs: [] };
+}
+
+/** Among many siblings each has less room for its own children, which bounds the whole. */
+function branchOf(node: DumpNode, room = SHOWN_SIBLINGS): Branch {
   const { children } = node;
   const [name, rest] = cut(printable(node.name), NAME_COLUMNS);
-  // The system's own actors always show. Of the rest, the troubled and the busiest do.
-  const rank = (child: DumpNode): number =>
-    node.kind === 'Spillway' && child.kind !== 'Shard' ? Infinity : interestOf(child);
-  const ranked = children
-    .map((child) => ({ child, rank: rank(child) }))
-    .sort((one, other) => other.rank - one.rank || 0);
-  const kept = new Set(ranked.slice(0, SHOWN_SIBLINGS).map(({ child }) => child));
-  const parts = partsOf(node);
+  const isFixed = (child: DumpNode): boolean => node.kind === 'Spillway' && child.kind !== 'Shard';
+  const foldable = children.filter((child) => !isFixed(child));
+  const roomBelow = foldable.length > SHOWN_AMONG_MANY ? SHOWN_AMONG_MANY : room;
   return {
     title: `${name}${rest && '…'} [${node.kind}]`,
     facts: factsOf(node),
     twigs: [
-      ...fold(parts, parts.slice(0, SHOWN_SIBLINGS), (part) => ({
-        ...part,
-        title: `${part.title}:`,
-        twigs: [],
-      })),
-      ...fold(
-        children,
-        children.filter((child) => kept.has(child)),
-        branchOf,
-      ),
+      ...fold(partsOf(node), ({ troubled }) => Number(troubled), partBranch, room),
+      ...children.filter(isFixed).map((child) => branchOf(child)),
+      ...fold(foldable, interestOf, (child) => branchOf(child, roomBelow), room),
     ],
   };
 }

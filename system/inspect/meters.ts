@@ -10,7 +10,7 @@ import type { Refusals } from './refusals.js';
 
 export const DURATION_BOUNDS_MS = [0.025, 0.1, 0.25, 1, 2.5, 10, 25, 100, 250, 1000, 2500, 10_000];
 
-export type Role = 'router' | 'storage' | 'orchestrator' | 'spilling';
+export type Role = 'router' | 'storage' | 'orchestrator' | 'spilling' | 'memory';
 
 export class MethodMeter {
   /** Calls by the first bound that their duration is within. The last is for all longer ones. */
@@ -75,7 +75,18 @@ export interface SpillMeter {
 const METHODS: Record<Role, Record<string, string>> = {
   router: { store: 'publish', publish: 'publish', poll: 'poll', stats: 'stats', purge: 'purge' },
   storage: { append: 'append', scan: 'scan', record: 'commit' },
-  orchestrator: { join: 'join', sync: 'sync', poll: 'poll', commit: 'commit', leave: 'leave' },
+  orchestrator: {
+    join: 'join',
+    sync: 'sync',
+    poll: 'poll',
+    commit: 'commit',
+    leave: 'leave',
+    seek: 'seek',
+    deleteGroup: 'delete',
+    redrive: 'redrive',
+    bury: 'dead_letter',
+  },
+  memory: { reserve: 'reserve', grow: 'reserve', release: 'release' },
   spilling: { write: 'write', read: 'read', delete: 'delete', close: 'close' },
 };
 
@@ -88,6 +99,7 @@ export class Meters {
   readonly router: Observer;
   readonly orchestrator: Observer;
   readonly spilling: Observer;
+  readonly memory: Observer;
   readonly #storage: Observer;
 
   constructor(
@@ -97,6 +109,7 @@ export class Meters {
     this.router = this.#observer('router', () => features().routerMetrics);
     this.orchestrator = this.#observer('orchestrator', () => features().routerMetrics);
     this.#storage = this.#observer('storage', () => features().storageMetrics);
+    this.memory = this.#observer('memory', () => features().storageMetrics);
     const spilling = this.#observer('spilling', () => features().storageMetrics);
     this.spilling = (request, reply, elapsedMs) => {
       spilling(request, reply, elapsedMs);

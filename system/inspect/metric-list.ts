@@ -1,5 +1,5 @@
 /** Every metric. docs/metrics.md lists them for users. */
-import type { Metric } from 'prom-client';
+import { type Metric, Registry } from 'prom-client';
 import type { DumpNode } from '../../protocols/dump.js';
 import type { MemberDetails } from '../../protocols/groups.js';
 import type { ClientTypeUsage } from '../../protocols/spilling.js';
@@ -8,6 +8,7 @@ import { collected, DurationHistogram, type Sample } from './collectors.js';
 import { takeDump } from './dump.js';
 import type { Meters, MethodMeter, QueueMeter } from './meters.js';
 import { allNodes, listIn, numberIn } from './nodes.js';
+import { diskWaitMs } from './trouble.js';
 
 type Nodes = (kind?: string) => DumpNode[];
 
@@ -143,7 +144,7 @@ function actorMetrics(nodes: Nodes): Metric[] {
     total('spill_queued_tasks', 'Requests that wait for an IOWorker.', 'SpillingService', 'queued'),
     total('open_descriptors', 'Files that the IOWorkers have open.', 'IOWorker', 'descriptors'),
     collected('disk_wait_seconds', 'Age of the oldest unanswered disk operation.', [], () => {
-      const waits = nodes().map(({ waiting }) => (waiting && !waiting.actor ? waiting.forMs : 0));
+      const waits = nodes().map(diskWaitMs);
       return [[{}, waits.reduce((longest, forMs) => Math.max(longest, forMs), 0) / 1000]];
     }),
     byKind('actor_restarts_total', 'Restarts after a crash.', ({ restarts }) => restarts),
@@ -154,7 +155,7 @@ function actorMetrics(nodes: Nodes): Metric[] {
   ];
 }
 
-export function createMetrics(system: ActorSystem): Metric[] {
+export function createRegistry(system: ActorSystem): Registry {
   // One scrape collects every metric in one tick, and needs only one dump.
   let cached: DumpNode[] | undefined;
   const nodes: Nodes = (kind) => {
@@ -163,11 +164,14 @@ export function createMetrics(system: ActorSystem): Metric[] {
     return cached.filter((node) => kind === undefined || node.kind === kind);
   };
   const { meters } = system;
-  return [
+  const metrics = [
     ...requestMetrics(meters),
     ...queueMetrics(meters, nodes),
     ...groupMetrics(meters, nodes),
     ...spillMetrics(meters, nodes),
     ...actorMetrics(nodes),
   ];
+  const registry = new Registry();
+  for (const metric of metrics) registry.registerMetric(metric);
+  return registry;
 }

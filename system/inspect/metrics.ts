@@ -1,7 +1,6 @@
-import { Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import { invalidRequest } from '../../protocols/check.js';
 import type { ActorSystem } from '../actor-system.js';
-import { createMetrics } from './metric-list.js';
 
 /** The part of the host's prom-client registry that Spillway uses. */
 export type HostRegistry = Pick<
@@ -9,17 +8,27 @@ export type HostRegistry = Pick<
   'registerMetric' | 'getSingleMetric' | 'removeSingleMetric'
 >;
 
-/** Returns a registry of the system's own. The host's has the same metrics until the system closes. */
-export function registerMetrics(system: ActorSystem, host: HostRegistry | undefined): Registry {
-  const own = new Registry();
-  for (const metric of createMetrics(system)) own.registerMetric(metric);
-  if (!host) return own;
-  const names = own.getMetricsAsArray().map(({ name }) => name);
+const registries = new WeakMap<ActorSystem, Registry>();
+
+/** On demand, because prom-client loads Node's HTTP, TLS and cluster modules. */
+async function createRegistry(system: ActorSystem): Promise<Registry> {
+  return (await import('./metric-list.js')).createRegistry(system);
+}
+
+/** The metrics in Prometheus' text format. */
+export async function scrape(system: ActorSystem): Promise<string> {
+  if (!registries.has(system)) registries.set(system, await createRegistry(system));
+  return registries.get(system)!.metrics();
+}
+
+/** Puts the metrics in the host's registry until the system closes. */
+export async function registerMetrics(system: ActorSystem, host: HostRegistry): Promise<void> {
+  // Not those of `scrape`, because an OpenMetrics registry renames the counters that it is given.
+  const source = await createRegistry(system);
+  const names = source.getMetricsAsArray().map(({ name }) => name);
   if (names.some((name) => host.getSingleMetric(name))) {
     throw invalidRequest('registry', 'it has the metrics of another Spillway; give each its own');
   }
-  // Copies, because an OpenMetrics registry renames the counters that it is given.
-  for (const metric of createMetrics(system)) host.registerMetric(metric);
+  for (const name of names) host.registerMetric(source.getSingleMetric(name)!);
   system.afterClose.add(() => names.forEach((name) => host.removeSingleMetric(name)));
-  return own;
 }

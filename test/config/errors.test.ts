@@ -34,7 +34,7 @@ memroy:
   });
 
   it('refuses what this version lacks', async () => {
-    for (const key of ['listen', 'tls', 'cluster']) {
+    for (const key of ['tls', 'cluster']) {
       assert.match(
         await refusal({ [key]: {} }),
         new RegExp(`${key}: is not available in this version`),

@@ -4,15 +4,8 @@ import { crashActor } from '../support/crash.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { readAll } from '../support/reading.js';
+import { assertSamples } from '../support/samples.js';
 import { failure, filesUnder, useSandbox } from '../support/sandbox.js';
-
-/** Checks samples of a scrape, named without the prefix. */
-function assertSamples(text, expected) {
-  const lines = text.matchAll(/^spillway_(.+) (\S+)$/gm);
-  const samples = new Map([...lines].map(([, name, value]) => [name, Number(value)]));
-  const found = Object.keys(expected).map((name) => [name, samples.get(name)]);
-  assert.deepEqual(Object.fromEntries(found), expected);
-}
 
 describe('metrics', () => {
   const sandbox = useSandbox();
