@@ -15,6 +15,12 @@ export interface DumpWait {
   readonly forMs: number;
 }
 
+export interface DumpRefusal {
+  readonly code: string;
+  readonly message: string;
+  readonly agoMs: number;
+}
+
 export interface DumpNode {
   readonly path: string;
   readonly name: string;
@@ -31,6 +37,8 @@ export interface DumpNode {
   /** Within the window of its restart budget. */
   readonly recentCrashes: number;
   readonly lastError?: string;
+  /** Its latest write, if it refused that for lack of room or of a working disk. */
+  readonly refusal?: DumpRefusal;
   /** The oldest answer that it waits for, long polls aside. */
   readonly waiting?: DumpWait;
   readonly details: Details;

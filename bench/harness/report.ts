@@ -9,6 +9,7 @@ const CEILING_UNITS: Record<Ceiling['metric'], string> = {
   extraMemoryMiB: ' MiB',
   loopMaxMs: ' ms stall',
   startSeconds: ' s',
+  dumpMs: ' ms',
   movedPauseMs: ' ms moved',
   otherPauseMs: ' ms others',
   idleCpuPercent: '% CPU',

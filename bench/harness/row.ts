@@ -8,6 +8,7 @@ export interface Measurement {
   /** Peak anonymous resident memory, above that of the idle started process. */
   readonly extraMemoryMiB?: number;
   readonly startSeconds?: number;
+  readonly dumpMs?: number;
   readonly delayP50Ms?: number;
   readonly delayP99Ms?: number;
   readonly movedPauseMs?: number;
@@ -55,6 +56,7 @@ export interface Ceiling {
     | 'extraMemoryMiB'
     | 'loopMaxMs'
     | 'startSeconds'
+    | 'dumpMs'
     | 'movedPauseMs'
     | 'otherPauseMs'
     | 'idleCpuPercent';

@@ -22,6 +22,7 @@ export interface QueueOptions {
   // Spillway alone reads these.
   readonly storage?: 'memory' | 'disk';
   readonly sharded?: boolean;
+  readonly metrics?: boolean;
   /** More queues beside the measured one, each given one message and then left alone. */
   readonly idleQueues?: number;
 }

@@ -22,6 +22,7 @@ export async function startSpillway(directory: string, options: QueueOptions): P
   const spillway = await start({
     data_dir: join(directory, 'data'),
     spilling: { root: directory },
+    features: { metrics_enabled: options.metrics ?? true },
     queues: [{ name: QUEUE_NAME, storage, wal: { mode: walMode } }, ...idleNames],
     ...(memoryLimitBytes === undefined ? {} : { memory: { limit: memoryLimitBytes } }),
     ...(options.sharded ? { sharding: { routing: threeShards() } } : {}),

@@ -1,6 +1,7 @@
 import type { Row } from '../harness/row.js';
 import { blobRows } from './blobs.js';
 import { groupRows } from './groups.js';
+import { dumpRow, metricsRows } from './inspection.js';
 import { longRows } from './long.js';
 import { channelRows, longOperatorRows } from './operators.js';
 import { queueRows } from './queues.js';
@@ -12,5 +13,6 @@ export const quickRows: readonly Row[] = [
   ...blobRows,
   ...channelRows,
   ...variantRows,
+  ...metricsRows,
 ];
-export const allRows: readonly Row[] = [...quickRows, ...longRows, ...longOperatorRows];
+export const allRows: readonly Row[] = [...quickRows, ...longRows, ...longOperatorRows, dumpRow];

@@ -4,7 +4,6 @@ import type { MemberDetails, Trouble } from '../../protocols/groups.js';
 import type { ShortPoll } from '../../protocols/router.js';
 import { formatBytes, formatDuration, printable, quote } from '../../protocols/text.js';
 import { allNodes, listIn, numberIn } from './nodes.js';
-import type { Refusal } from './refusals.js';
 import { diskWaitMs, isSlow, keepsFailing, LONG_WAIT_MS, SLOW_DISK_MS } from './trouble.js';
 import { counted, formatPartitions } from './wording.js';
 
@@ -59,8 +58,12 @@ function ofLifeCycle(node: DumpNode, waitersOf: WaitersOf): string[] {
   return status === 'restarting' ? [`${path} is restarting: ${cause}${waitersOf(node, 0)}`] : [];
 }
 
-function ofRefusal({ path, error, agoMs }: Refusal): string {
-  return `${path} refused its latest write, ${formatDuration(agoMs)} ago, with ${error.code}: ${error.message}`;
+function ofRefusal({ path, refusal }: DumpNode): string[] {
+  if (!refusal) return [];
+  const { code, message, agoMs } = refusal;
+  return [
+    `${path} refused its latest write, ${formatDuration(agoMs)} ago, with ${code}: ${message}`,
+  ];
 }
 
 function ofMemory(node: DumpNode, { usedBytes, limitBytes, holders }: DumpMemory): string[] {
@@ -77,7 +80,7 @@ function ofMemory(node: DumpNode, { usedBytes, limitBytes, holders }: DumpMemory
 function ofTrouble(group: string, { id, partition, attempts, error, forever }: Trouble): string {
   const failure = `has failed ${counted(attempts, 'time')} on message ${id} of partition ${partition}`;
   const fate = forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
-  return `A handler of ${group} ${failure}: it threw ${error}. ${fate}, and its key waits.`;
+  return `A handler of ${group} ${failure}: it threw ${error}. ${fate}, and holds up its partition.`;
 }
 
 function ofSlowMember(group: string, details: MemberDetails): string {
@@ -127,11 +130,7 @@ function firstFew(sentences: readonly string[]): string[] {
 }
 
 /** Empty when all is well. The gravest comes first. */
-export function diagnose(
-  root: DumpNode,
-  memory: DumpMemory,
-  refusals: readonly Refusal[],
-): string[] {
+export function diagnose(root: DumpNode, memory: DumpMemory): string[] {
   const nodes = allNodes(root);
   const waitersOf = traceWaits(nodes);
   const ofKind = (kind: string): DumpNode[] => nodes.filter((node) => node.kind === kind);
@@ -143,7 +142,7 @@ export function diagnose(
   return [
     nodes.flatMap((node) => ofDisk(node, waitersOf)),
     nodes.flatMap((node) => ofLifeCycle(node, waitersOf)),
-    refusals.map(ofRefusal),
+    nodes.flatMap(ofRefusal),
     ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
     ofMembers((group, { troubles = [] }) =>
       troubles.filter(keepsFailing).map((trouble) => ofTrouble(group, trouble)),

@@ -5,8 +5,9 @@ import { diagnose } from './diagnosis.js';
 /** Reads the actors' state past their mailboxes. */
 export function takeDump({ runtime, orchestrator, ledger, refusals }: ActorSystem): Dump {
   const root = runtime.describe();
+  refusals.mark(root);
   const memory = ledger.describe();
   // For the next dump: this one cannot wait for a count.
   runtime.tell(orchestrator, { type: 'measureLag' });
-  return { diagnosis: diagnose(root, memory, refusals.current), memory, root };
+  return { diagnosis: diagnose(root, memory), memory, root };
 }

@@ -58,7 +58,7 @@ function kindFacts(node: DumpNode): Fact[] {
         count('blobs'),
         count('parts'),
         `${size('diskBytes', 'disk')}${value('quotaBytes') ? ` ${size('quotaBytes', 'of')}` : ''}`,
-        count('queued', 'tasks queued'),
+        unlessZero('queued', count('queued', 'tasks queued')),
       ];
     case 'FileManager':
       return [count('created', 'files created'), count('removed')];
@@ -77,6 +77,7 @@ export function factsOf(node: DumpNode): string[] {
   const { status, mailbox, mailboxAgeMs, handled, restarts, waiting, lastError, details } = node;
   const facts: Fact[] = [
     status !== 'running' && status.toUpperCase(),
+    node.refusal && `refusing with ${node.refusal.code}`,
     ...(Object.keys(details).length > 0 ? kindFacts(node) : []),
     handled > 0 && `events ${formatCount(handled)}`,
     mailbox > 0 && `mailbox ${formatCount(mailbox)} (${formatDuration(mailboxAgeMs)})`,

@@ -1,16 +1,12 @@
+import type { DumpNode, DumpRefusal } from '../../protocols/dump.js';
 import type { ErrorCode, SpillwayError } from '../../protocols/errors.js';
 import type { Clock } from '../../protocols/ports.js';
+import { allNodes } from './nodes.js';
 
 /** The failures that are about the actor's means, not about one request. */
 const SHORTAGES: readonly ErrorCode[] = ['QUEUE_FULL', 'NO_SPACE', 'SPILL_LIMIT', 'IO_ERROR'];
 /** With no request since, nothing tells whether an older shortage lasts. */
 const REMEMBERED_MS = 60_000;
-
-export interface Refusal {
-  readonly path: string;
-  readonly error: SpillwayError;
-  readonly agoMs: number;
-}
 
 /** The actors whose latest write was refused for lack of room, or of a working disk. */
 export class Refusals {
@@ -18,11 +14,17 @@ export class Refusals {
 
   constructor(private readonly clock: Clock) {}
 
-  get current(): Refusal[] {
+  /** Adds them to the nodes of a tree that has just been described. */
+  mark(root: DumpNode): void {
+    if (this.#latest.size === 0) return;
     const nowMs = this.clock.elapsedMs();
-    return [...this.#latest]
-      .map(([path, { error, atMs }]) => ({ path, error, agoMs: nowMs - atMs }))
-      .filter(({ agoMs }) => agoMs < REMEMBERED_MS);
+    for (const node of allNodes(root)) {
+      const latest = this.#latest.get(node.path);
+      if (!latest || nowMs - latest.atMs >= REMEMBERED_MS) continue;
+      const { code, message } = latest.error;
+      const refusal: DumpRefusal = { code, message, agoMs: Math.round(nowMs - latest.atMs) };
+      Object.assign(node, { refusal });
+    }
   }
 
   note(path: string, error: SpillwayError | undefined): void {

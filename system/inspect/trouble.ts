@@ -1,6 +1,7 @@
 /** Where a wait or a failure stops being normal. The diagnosis and the drawings agree on it. */
 import type { DumpNode } from '../../protocols/dump.js';
 import type { MemberDetails, Trouble } from '../../protocols/groups.js';
+import { listIn, numberIn } from './nodes.js';
 
 export const SLOW_DISK_MS = 2000;
 /** For another actor, for memory, or for a batch to fill. A default poll stays below it. */
@@ -25,7 +26,15 @@ export function isTroubledMember(member: MemberDetails): boolean {
   return isSlow(member) || (member.troubles ?? []).some(keepsFailing);
 }
 
+/** About the actor itself, and not its members or children. */
 export function isTroubled(node: DumpNode): boolean {
-  const down = node.status === 'failed' || node.status === 'restarting';
-  return down || node.recentCrashes > 0 || diskWaitMs(node) >= SLOW_DISK_MS;
+  return (
+    node.status === 'failed' ||
+    node.status === 'restarting' ||
+    node.recentCrashes > 0 ||
+    node.refusal !== undefined ||
+    diskWaitMs(node) >= SLOW_DISK_MS ||
+    numberIn(node, 'reservationWaitMs') >= LONG_WAIT_MS ||
+    (numberIn(node, 'lag') > 0 && listIn(node, 'members').length === 0)
+  );
 }

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { systemPorts } from '../../system/adapters/index.js';
+import { formatDump } from '../../system/index.js';
 import {
   assignment,
   gate,
@@ -90,17 +91,17 @@ describe('diagnosis', () => {
   });
 
   it('names the shard whose index write does not end', async () => {
-    let held;
-    const reached = gate();
+    let stalled = false;
+    const [reached, held] = [gate(), gate()];
     async function openIndex(directory) {
       const index = await systemPorts().openIndex(directory);
       const put = index.put.bind(index);
-      index.put = async (entries) => (held && (reached.open(), await held.opened), put(entries));
+      index.put = async (entries) => (stalled && (reached.open(), await held.opened), put(entries));
       return index;
     }
     await start({ queues: ['q'] }, { openIndex });
     await sw.queue('q').publish({ payload: 1 });
-    held = gate();
+    stalled = true;
     const closed = sw.close();
     await reached.opened;
     await clock.advance(4000);
@@ -129,18 +130,22 @@ describe('diagnosis', () => {
     says();
   });
 
-  it('names a full queue, until a publish succeeds or a minute has passed', async () => {
+  it('names a full queue, until a publish succeeds, a minute has passed or it is deleted', async () => {
     await start({ queues: [{ name: 'q', retention: { max_bytes: 1000 } }, 'other'] });
     const publish = (name) => sw.queue(name).publish({ payload: Buffer.alloc(700) });
     await publish('q');
     await assert.rejects(publish('q'), failure('QUEUE_FULL'));
     await publish('other');
     says('^spillway/core-1/q refused its latest write, 0 ms ago, with QUEUE_FULL: .*max_bytes');
+    assert.match(formatDump(sw.dump()), /q \[QueueShard\] refusing with QUEUE_FULL, /);
     await sw.queue('q').purge();
     await publish('q');
     says();
     await assert.rejects(publish('q'), failure('QUEUE_FULL'));
     await pass(60);
+    says();
+    await assert.rejects(publish('q'), failure('QUEUE_FULL'));
+    await sw.deleteQueue('q');
     says();
   });
 
@@ -195,7 +200,7 @@ describe('diagnosis', () => {
     await pass(1);
     const fails = (times) =>
       `^A handler of ${GROUP} has failed ${times} times on message ${id} of partition \\d: it threw TypeError\\.`;
-    says(`${fails(3)} It is retried, and its key waits\\.$`);
+    says(`${fails(3)} It is retried, and holds up its partition\\.$`);
     await pass(1);
     says(`${fails(4)} With no deadLetter queue it is retried for ever`);
     assert.doesNotMatch(JSON.stringify(sw.dump()), /secret/);

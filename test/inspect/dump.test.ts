@@ -78,7 +78,11 @@ describe('the dump', () => {
 
   it('folds a large tree, and keeps the troubled and the busy in sight', async () => {
     const clock = new ManualClock();
-    const config = { queues: range(20).map((n) => `q${n}`), sharding: shards(15) };
+    const config = {
+      queues: range(20).map((n) => `q${n}`),
+      sharding: shards(15),
+      wal: { mode: 'none' },
+    };
     const sw = await sandbox().start(config, { ports: { clock } });
     const { shard } = await sw.queue('q17').publish({ payload: 1 });
     crashActor(sw, 'spillway/s9/q18');

@@ -95,7 +95,7 @@ describe('the live page', () => {
 
   it('stays small with thousands of actors, folds, and finds one', async () => {
     const config = { queues: range(200).map((n) => `q${n}`), sharding: shards(10) };
-    const sw = await sandbox().start({ listen: 0, ...config });
+    const sw = await sandbox().start({ listen: 0, wal: { mode: 'none' }, ...config });
     const lines = page.locator('#tree li');
     await page.goto(sw.url);
     await shows('#actor-count', '2,018');

@@ -81,7 +81,9 @@ export class Attempts {
     const { dispatcher, membership } = this.tools;
     if (dispatcher.isStale(job)) return;
     this.#meter.handled += 1;
-    if (job.attempts > 1 && this.#troubles.delete(job)) membership.syncNow();
+    // The dump may be showing it as failing or as slow.
+    const recovered = job.attempts > 1 && this.#troubles.delete(job);
+    if (recovered || job.runningMs >= MAX_TICK_MS) membership.syncNow();
     dispatcher.finish(job);
   }
 
