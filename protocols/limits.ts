@@ -156,6 +156,8 @@ export const OPERATOR_SLICE_MS = 2;
 /** A run's blocks are 1/1024 of the budget, within these sizes. Larger ones lower the fan-in. */
 export const MIN_RUN_BLOCK_BYTES = 8 * KiB;
 export const MAX_RUN_BLOCK_BYTES = 256 * KiB;
+/** A channel's are 1/64 of the budget, up to this size. It holds five while it is read. */
+export const MAX_CHANNEL_BLOCK_BYTES = MiB;
 /** Results that are decoded together. More would outlive V8's young generation. */
 export const MAX_RESULT_BATCH_ITEMS = 512;
 /** Items in one sorted run. One native call sorts them, which takes about 10 ms. */

@@ -1,11 +1,11 @@
 import type { Ceiling, Row, Trial } from '../harness/row.js';
 import { GiB, KiB, MiB } from '../harness/units.js';
 import type { OperatorEngine } from '../operators/contender.js';
-import { type ChannelEngine, writeThenRead } from '../workloads/channel.js';
+import { writeThenRead } from '../workloads/channel.js';
 import { groupFile, joinFiles, sortFile } from '../workloads/json-lines.js';
 import { MEMORY_LIMIT_BYTES, operateOn, type Operator } from '../workloads/large-operators.js';
-import { versus } from './versus.js';
 
+const CHANNEL_BYTES = 512 * MiB;
 const MAX_HEAP_MIB = 192;
 const NO_LONG_STALL: Ceiling = { subject: 'spillway', metric: 'loopMaxMs', below: 50 };
 
@@ -13,22 +13,24 @@ function memoryOf(subject: string, belowMiB: number): Ceiling {
   return { subject, metric: 'extraMemoryMiB', below: belowMiB };
 }
 
-function chunksOf(sizeBytes: number): (engine: ChannelEngine, count: number) => Trial {
-  return (engine, count) => writeThenRead(engine, sizeBytes, count);
+function channelRow(chunkKiB: number, peerCount: number): Row {
+  const chunkBytes = chunkKiB * KiB;
+  return {
+    name: `channel-${chunkKiB}kib`,
+    work: `write ${chunkKiB} KiB chunks, then read them, 64 MiB budget`,
+    trials: {
+      spillway: writeThenRead('spillway', chunkBytes, CHANNEL_BYTES / chunkBytes),
+      'fs-capacitor': writeThenRead('fs-capacitor', chunkBytes, peerCount),
+      untuned: writeThenRead('untuned', chunkBytes, peerCount),
+    },
+    targets: [
+      { subject: 'spillway', peers: ['fs-capacitor'], atLeast: 2 },
+      { subject: 'spillway', peers: ['untuned'] },
+    ],
+  };
 }
 
-export const channelRows: readonly Row[] = [
-  {
-    name: 'channel-1kib',
-    work: 'write 1 KiB chunks, then read them, 64 MiB budget',
-    ...versus({ spillway: 512 * 1024, 'fs-capacitor': 32 * 1024 }, chunksOf(KiB), 2),
-  },
-  {
-    name: 'channel-64kib',
-    work: 'write 64 KiB chunks, then read them, 64 MiB budget',
-    ...versus({ spillway: 8192, 'fs-capacitor': 8192 }, chunksOf(64 * KiB), 2),
-  },
-];
+export const channelRows: readonly Row[] = [channelRow(1, 32_768), channelRow(64, 8192)];
 
 function fileRow(
   trialOf: (engine: OperatorEngine) => Trial,

@@ -5,18 +5,28 @@ import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
 import { timed } from '../harness/probes.js';
 import { scaled, type Trial, WARM_UP_SHARE } from '../harness/row.js';
-import { KiB, MiB } from '../harness/units.js';
+import { MiB } from '../harness/units.js';
 import { noiseBuffers } from './noise.js';
 
 const MEMORY_LIMIT_BYTES = 64 * MiB;
 /** fs-capacitor's buffers, as large as the channel's blocks. Its default is 16 KiB. */
-const CAPACITOR_BUFFER_BYTES = 256 * KiB;
+const CAPACITOR_BUFFER_BYTES = MiB;
 const VARIANTS = 1021;
 
 export interface Pipe {
   readonly writable: Writable;
   openReadable(): Readable;
   close(): Promise<unknown>;
+}
+
+async function openCapacitor(directory: string, highWaterMark: number | undefined): Promise<Pipe> {
+  const { WriteStream } = await import('fs-capacitor');
+  const writable = new WriteStream({ highWaterMark, tmpdir: () => directory });
+  return {
+    writable,
+    openReadable: () => writable.createReadStream({ highWaterMark }),
+    close: () => once(writable.destroy(), 'close'),
+  };
 }
 
 const engines = {
@@ -30,16 +40,8 @@ const engines = {
     return { writable: channel, openReadable: () => channel, close: () => sw.close() };
   },
 
-  async 'fs-capacitor'(directory: string): Promise<Pipe> {
-    const { WriteStream } = await import('fs-capacitor');
-    const highWaterMark = CAPACITOR_BUFFER_BYTES;
-    const writable = new WriteStream({ highWaterMark, tmpdir: () => directory });
-    return {
-      writable,
-      openReadable: () => writable.createReadStream({ highWaterMark }),
-      close: () => once(writable.destroy(), 'close'),
-    };
-  },
+  'fs-capacitor': (directory: string) => openCapacitor(directory, CAPACITOR_BUFFER_BYTES),
+  untuned: (directory: string) => openCapacitor(directory, undefined),
 };
 
 export type ChannelEngine = keyof typeof engines;
