@@ -13,6 +13,8 @@ interface OpenFile {
 /** One IOWorker's open files. Past its capacity, the one unused for longest is closed. */
 export class Descriptors {
   readonly #files = new Map<string, OpenFile>();
+  /** Also those on their way in or out of `#files`, which a crash must not leak. */
+  readonly #unclosed = new Set<number>();
   readonly #changing = new Slots(1);
   readonly #released = new Signal();
   #uses = 0;
@@ -61,9 +63,7 @@ export class Descriptors {
 
   /** After a crash, when no task can run any more. */
   abandon(): void {
-    for (const { descriptor } of this.#files.values()) {
-      this.disk.close(descriptor).catch(() => undefined);
-    }
+    for (const descriptor of this.#unclosed) this.disk.close(descriptor).catch(() => undefined);
   }
 
   *#open(path: string): Task<OpenFile> {
@@ -77,7 +77,11 @@ export class Descriptors {
         yield* this.#closeFile(...oldest);
       }
     }
-    const descriptor = yield* this.scope.perform(`open ${path}`, this.disk.open(path));
+    const opening = this.disk.open(path).then((opened) => {
+      this.#unclosed.add(opened);
+      return opened;
+    });
+    const descriptor = yield* this.scope.perform(`open ${path}`, opening);
     const file = { descriptor, users: 0, lastUse: 0 };
     this.#files.set(path, file);
     return file;
@@ -92,6 +96,7 @@ export class Descriptors {
 
   *#closeFile(path: string, file: OpenFile): Task {
     while (file.users > 0) yield* this.#released.wait();
+    this.#unclosed.delete(file.descriptor);
     yield* this.scope.tolerate(
       this.scope.perform(`close ${path}`, this.disk.close(file.descriptor)),
     );

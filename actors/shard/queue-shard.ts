@@ -8,6 +8,7 @@ import { afterOthers, done, type Task } from '../runtime/task.js';
 import { Head } from './journal/head.js';
 import { holdFiles } from './journal/hold.js';
 import { Journal } from './journal/journal.js';
+import type { GroupCursors } from './log/group-cursors.js';
 import { Log } from './log/log.js';
 import { BlockLoader } from './reading/block-loader.js';
 import { LagCounter } from './reading/lag.js';
@@ -24,6 +25,8 @@ interface Legacy {
   readonly spillClient: symbol;
   readonly watchers: Set<() => void>;
   trustIndex: boolean;
+  /** Under `wal.mode: none` no journal has them, and the groups go on committing to them. */
+  groups?: GroupCursors;
 }
 
 /** The single writer of one queue on one shard. */
@@ -72,6 +75,10 @@ class QueueShard implements Behaviour<ShardProtocol> {
     const recovery = new Recovery(tools, log, this.#journal, this.#upkeep);
     this.#writer.nextId = yield* recovery.run(this.legacy.trustIndex);
     this.legacy.trustIndex = true;
+    if (tools.volatile) {
+      log.groups.restore((this.legacy.groups ?? log.groups).all);
+      this.legacy.groups = log.groups;
+    }
     this.#upkeep.begin();
     this.#tellWatchers();
   }

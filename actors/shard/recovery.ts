@@ -107,11 +107,16 @@ export class Recovery {
     const { log, tools, journal } = this;
     const syncedBytes = syncedBytesOf(segment, this.#extent);
     // Nothing is delivered or indexed from frames that a power loss could still take back.
-    journal.adopt(segment, file.sizeBytes <= syncedBytes);
+    const adopt = (): void => {
+      segment.syncedBytes = Math.min(segment.sizeBytes, Math.max(segment.syncedBytes, syncedBytes));
+      journal.adopt(segment, file.sizeBytes <= syncedBytes);
+    };
+    adopt();
     const reader = new SegmentReader(tools, journal, segment, file.sizeBytes);
     for (let frames; (frames = yield* reader.next());) {
       log.firstId = Math.max(log.firstId, log.segments[0]!.fromId);
       log.apply(frames);
+      adopt();
       const unindexed = log.segments.at(-8)?.indexedBytes === 0;
       if (log.keys.fullness >= 1 || unindexed)
         yield* tools.scope.tolerate(this.upkeep.checkpoint());
@@ -120,26 +125,33 @@ export class Recovery {
     const { offset = segment.sizeBytes, problem = 'the file ends too soon' } = reader.damage ?? {};
     const mustHaveBytes = syncedBytes === Infinity ? file.sizeBytes : syncedBytes;
     if (segment.sizeBytes < mustHaveBytes) throw corrupt(file.path, offset, problem);
-    segment.syncedBytes = Math.min(segment.sizeBytes, Math.max(segment.syncedBytes, syncedBytes));
     if (reader.damage) this.#torn = segment;
     return !reader.damage;
   }
 
   /** Cuts off a torn tail, and removes the files that are trimmed, replaced or unfinished. */
   *#tidy(files: readonly ListedFile[]): Task {
-    const { scope, directory } = this.tools;
+    const { scope } = this.tools;
     const used = new Set(this.log.segments.map((segment) => segment.file));
     const unused = [
       ...listSegments(files).map(({ file }) => file),
       ...files.filter(({ name }) => name.endsWith(`.seg${UNFINISHED_SUFFIX}`)),
     ].filter((file) => !used.has(file));
-    for (const { path } of unused) yield* scope.ask(this.tools.files, { type: 'remove', path });
-    if (unused.length > 0)
-      yield* scope.ask(this.tools.files, { type: 'syncDirectory', path: directory });
+    if (unused.length > 0) yield* this.#remove(unused);
     if (!this.#torn) return;
     const fields = { file: this.#torn.file!.path, offset: this.#torn.sizeBytes };
     scope.logger.info(fields, 'An unfinished write was cut off the end of a journal.');
     yield* this.journal.truncate(this.#torn);
+  }
+
+  /** The head or the rename that made them unused may be only in the page cache, so far. */
+  *#remove(unused: readonly ListedFile[]): Task {
+    const { scope, files, directory } = this.tools;
+    const { head } = this.journal;
+    if (head.wholeSlots === 2) yield* head.write({}, true);
+    yield* scope.ask(files, { type: 'syncDirectory', path: directory });
+    for (const { path } of unused) yield* scope.ask(files, { type: 'remove', path });
+    yield* scope.ask(files, { type: 'syncDirectory', path: directory });
   }
 
   *#resume(): Task<number> {
@@ -161,7 +173,7 @@ export class Recovery {
         { identity, idLimit: nextId, firstSegment: this.#extent.firstSegment },
         true,
       );
-    }
+    } else if (head.state.writes === 1) yield* head.write({}, true);
     yield* journal.sync();
     yield* tools.scope.tolerate(this.upkeep.retention.restore(Math.min(firstId, log.endId)));
     return nextId;

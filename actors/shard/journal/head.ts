@@ -95,6 +95,8 @@ export class Head implements HeadReading {
     yield* this.tools.scope.ask(file.worker, { type: 'read', path: file.path, position: 0, into });
     Object.assign(this, decodeHead(into, file.path));
     if (this.wholeSlots > 0) this.#file = file;
+    // Only a second write shows that whoever created it got as far as syncing the directories.
+    if (this.state.writes === 1) yield* this.#syncDirectories();
   }
 
   /** A `durable` write is synced. The others are lower bounds that a power loss may set back. */
@@ -120,13 +122,15 @@ export class Head implements HeadReading {
     const path = join(directory, name);
     const { file } = yield* scope.ask(files, { type: 'create', path, content });
     yield* scope.ask(file.worker, { type: 'sync', path, background: false });
-    for (
-      let level = 0, above = directory;
-      level < DIRECTORY_LEVELS;
-      level++, above = dirname(above)
-    ) {
-      yield* scope.ask(files, { type: 'syncDirectory', path: above });
-    }
+    yield* this.#syncDirectories();
     return file;
+  }
+
+  *#syncDirectories(): Task {
+    const { scope, files } = this.tools;
+    let path = this.tools.directory;
+    for (let level = 0; level < DIRECTORY_LEVELS; level++, path = dirname(path)) {
+      yield* scope.ask(files, { type: 'syncDirectory', path });
+    }
   }
 }

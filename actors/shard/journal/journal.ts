@@ -57,11 +57,12 @@ export class Journal {
     this.#directoryDirty = true;
   }
 
-  /** Takes on a segment that an earlier incarnation wrote and may not have synced. */
+  /** Takes on a segment that an earlier incarnation wrote, and whose last sync may have failed. */
   adopt(segment: Segment, synced: boolean): void {
     this.#newest = segment;
     if (synced) return;
     this.#dirty.add(segment);
+    this.#suspect.add(segment);
     this.#directoryDirty = true;
   }
 
