@@ -1,5 +1,6 @@
 /** Publishes numbered rounds and commits until it dies. Reports what is acknowledged. */
 import { setImmediate } from 'node:timers';
+import { setTimeout } from 'node:timers';
 import { systemPorts } from '../../../dist/system/adapters/index.js';
 import { startOn } from '../../../dist/system/start.js';
 import { input, say } from './talk.js';
@@ -14,6 +15,13 @@ const CHANGES = [
   'syncDirectory',
   'truncate',
 ];
+
+const ENDINGS = {
+  exit: () => process.exit(0),
+  exception: () => {
+    throw new Error('thrown by the host');
+  },
+};
 
 const ports = systemPorts();
 const disk = { ...ports.disk };
@@ -43,7 +51,10 @@ function exitAfterTurns(turns) {
 
 const report = (fields, message) => process.stderr.write(`${message}\n`);
 const logger = { info: () => undefined, warn: report, error: report };
+if (input.announce) say({ starting: true });
+if (input.endBy) setTimeout(ENDINGS[input.endBy], input.endAfterMs);
 const system = await startOn({ ...ports, disk, openIndex }, config, { logger });
+if (input.announce) say({ started: true });
 const [log, latest, ring] = ['log', 'latest', 'ring'].map((name) => system.queue(name));
 const padding = Buffer.alloc(input.paddingBytes);
 
