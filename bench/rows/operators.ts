@@ -23,10 +23,7 @@ function channelRow(chunkKiB: number, peerCount: number): Row {
       'fs-capacitor': writeThenRead('fs-capacitor', chunkBytes, peerCount),
       untuned: writeThenRead('untuned', chunkBytes, peerCount),
     },
-    targets: [
-      { subject: 'spillway', peers: ['fs-capacitor'], atLeast: 2 },
-      { subject: 'spillway', peers: ['untuned'] },
-    ],
+    targets: [{ subject: 'spillway', peers: ['fs-capacitor', 'untuned'], atLeast: 2 }],
   };
 }
 
