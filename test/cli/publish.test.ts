@@ -72,6 +72,29 @@ describe('spillway publish', () => {
     });
   }
 
+  it('stops at a refused line also where each has a sharding key of its own', async () => {
+    const routing = { a: { buckets: [[1, 50]] }, b: { buckets: [[51, 100]] } };
+    const queues = [
+      { name: 'q', max_message_size: 100 },
+      { name: 'full', retention: { max_bytes: '1MiB' } },
+    ];
+    const system = await cli.start({ queues, sharding: { routing } });
+    const publish = (queue, sizeOf) => {
+      const lines = Array.from({ length: 600 }, (_, key) =>
+        JSON.stringify({ key, text: 'x'.repeat(sizeOf(key)) }),
+      );
+      return cli.run(['publish', queue, '--sharding-field', 'key'], { input: lines.join('\n') });
+    };
+    assertFailed(await publish('q', (key) => (key === 300 ? 200 : 1)), 1, /Line 301 .*TOO_LARGE/);
+    assert.equal((await system.queue('q').stats()).messages, 300);
+    assertFailed(
+      await publish('full', (key) => (key % 100 ? 1 : 300_000)),
+      1,
+      /Line 301 .*QUEUE_FULL/,
+    );
+    assert.equal((await system.queue('full').stats()).messages, 300);
+  });
+
   it('goes on from a line, and refuses one that is too long without waiting for its end', async () => {
     const system = await cli.start({ queues: [{ name: 'q', max_message_size: 100 }] });
     const command = cli.launch(['publish', 'q', '--from-line', '2']);

@@ -22,7 +22,7 @@ export interface WireBatch {
   readonly shardingKey?: string | undefined;
 }
 
-/** The batches are stored one after another, each whole or not at all, up to the first refusal. */
+/** The batches are stored in order, each whole or not at all, up to the first refusal. */
 export interface Publish {
   readonly type: 'publish';
   readonly queue: string;
@@ -39,7 +39,7 @@ export interface StoredBatch {
 export interface Published {
   readonly type: 'published';
   readonly stored: readonly StoredBatch[];
-  /** Of the first batch that is not among `stored`. */
+  /** Of the first batch that is not among `stored`. `OUTCOME_UNKNOWN` covers the later ones too. */
   readonly refusal?: WireError;
 }
 

@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalidRequest } from '../../../protocols/check.js';
 import type { TraceEvent } from '../../../protocols/dump.js';
-import { closedError, expected } from '../../../protocols/errors.js';
+import { closedError } from '../../../protocols/errors.js';
 import { DONE, type ReplyTo } from '../../../protocols/exchange.js';
 import type { Spillway } from '../../api/spillway.js';
 import type { Batch, Subscription } from '../../api/subscription.js';
 import type { Trace } from '../../inspect/trace.js';
 import type * as Wire from './events.js';
+import { publishInOrder } from './publish-in-order.js';
 
 /** Answers one caller's requests, through the handles that the embedding program has. */
 export class Service implements Wire.Answerer {
@@ -33,7 +34,7 @@ export class Service implements Wire.Answerer {
       case 'listQueues':
         return this.#listQueues();
       case 'publish':
-        return this.#publish(request);
+        return publishInOrder(spillway, request);
       case 'poll':
         return this.#poll(request);
       case 'stats':
@@ -67,23 +68,6 @@ export class Service implements Wire.Answerer {
       ({ settings: { name, maxMessageBytes } }) => ({ name, maxMessageBytes }),
     );
     return { type: 'queuesListed', queues };
-  }
-
-  async #publish({ queue, batches }: Wire.Publish): Promise<Wire.Published> {
-    const handle = this.spillway.queue(queue);
-    const stored: Wire.StoredBatch[] = [];
-    try {
-      for (const { messages, shardingKey } of batches) {
-        const results = await handle.publishBatch(messages, { shardingKey });
-        const duplicates: number[] = [];
-        results.forEach(({ duplicate }, index) => duplicate && duplicates.push(index));
-        stored.push({ shard: results[0]!.shard, ids: results.map(({ id }) => id), duplicates });
-      }
-      return { type: 'published', stored };
-    } catch (error) {
-      const { code, message } = expected(error);
-      return { type: 'published', stored, refusal: { code, message } };
-    }
   }
 
   async #poll(request: Wire.Poll): Promise<Wire.Polled> {
