@@ -79,6 +79,20 @@ describe('spillway serve', () => {
   });
 });
 
+describe('spillway with listen', () => {
+  const cli = useCommands();
+
+  it('logs the address when it serves, and leaves it alone in other commands', async () => {
+    const serve = cli.launch(['serve', cli.configure({ queues: ['q'], listen: '127.0.0.1:0' })]);
+    await serve.printed(/Serving.*\n/);
+    const { url } = jsonLines(serve.stdout).at(-1);
+    assert.equal((await fetch(new URL('/healthz', url))).status, 200);
+    cli.configure({ queues: ['q'], listen: new URL(url).host, data_dir: 'other' });
+    await cli.output(['publish', 'q', 'x', '-c', 'app.yml']);
+    assert.equal((await serve.stop('SIGINT')).status, 0);
+  });
+});
+
 describe('spillway', () => {
   const cli = useCommands();
 

@@ -1,10 +1,9 @@
 import { addAbortSignal } from 'node:stream';
-import { SpillwayError } from '../../../protocols/errors.js';
-import { describeFailure, Exit, exitCodeOf, Failure } from '../failure.js';
-import { countOf } from '../format.js';
+import { Exit, Failure } from '../failure.js';
 import type { PlaceOptions } from '../place.js';
+import { explain } from '../publish/explain.js';
 import { Input } from '../publish/input.js';
-import { BadLine, type Lines, linesOf } from '../publish/lines.js';
+import { type Lines, linesOf } from '../publish/lines.js';
 import { type Entry, type ParseOptions, parserFor } from '../publish/parser.js';
 import { Progress } from '../publish/progress.js';
 import { Sender } from '../publish/sender.js';
@@ -60,33 +59,6 @@ async function publishAll(
   }
 }
 
-function explain(error: unknown, sender: Sender, input: Input | undefined): Failure {
-  const unit = input ? 'line' : 'argument';
-  const stored = `${countOf(sender.count, 'message')} ${sender.count === 1 ? 'was' : 'were'} stored`;
-  const resume = (line: number): string =>
-    input && line > 1 ? ` To go on from there, add --from-line ${line}.` : '';
-  if (!(error instanceof BadLine)) {
-    const interrupted = error instanceof Error && error.name === 'AbortError';
-    const problem = interrupted ? 'Interrupted.' : describeFailure(error);
-    const upTo = sender.count > 0 ? `, up to ${unit} ${sender.lastLine}` : '';
-    return new Failure(
-      interrupted ? Exit.interrupted : exitCodeOf(error),
-      problem,
-      `${stored}${upTo}.`,
-    );
-  }
-  const { line, cause } = error;
-  const where = input ? `Line ${line} of ${input.name}` : `Argument ${line}`;
-  const unknown = cause instanceof SpillwayError && cause.code === 'OUTCOME_UNKNOWN';
-  return new Failure(
-    cause ? exitCodeOf(cause) : Exit.failed,
-    `${where}: ${cause ? describeFailure(cause) : error.message}`,
-    unknown
-      ? `${stored} before it. Those up to ${unit} ${sender.lastSentLine} may have been stored too.`
-      : `${stored} before it, and none after it.${resume(line)}`,
-  );
-}
-
 export async function run(queue: string, payloads: string[], options: Options): Promise<void> {
   if (payloads.length > 0 && options.file !== undefined) {
     throw new Failure(Exit.usage, 'Give payloads as arguments or in --file, not both.');
@@ -101,8 +73,7 @@ export async function run(queue: string, payloads: string[], options: Options): 
     ? linesOf(addAbortSignal(interruption(), input.start()), limitBytes)
     : [{ firstLine: 1, texts: payloads }];
   try {
-    const whole = { ...options, keepEmpty: !input };
-    await publishAll(pieces, whole, sender, () => input?.stop());
+    await publishAll(pieces, { ...options, keepEmpty: !input }, sender, () => input?.stop());
   } catch (error) {
     throw explain(error, sender, input);
   } finally {

@@ -27,7 +27,7 @@ const logger: Logger = { info: logAt('info'), warn: logAt('warn'), error: logAt(
 
 function describe(spillway: Spillway): object {
   const { dataDir, queues } = spillway.system.topology.settings;
-  return { pid: process.pid, dataDir, queues: [...queues.keys()] };
+  return { pid: process.pid, dataDir, url: spillway.url, queues: [...queues.keys()] };
 }
 
 async function reload(spillway: Spillway): Promise<void> {

@@ -1,0 +1,36 @@
+/** Says why a publish stopped, and just how far it had got. */
+import { SpillwayError } from '../../../protocols/errors.js';
+import { describeFailure, Exit, exitCodeOf, Failure } from '../failure.js';
+import { countOf } from '../format.js';
+import type { Input } from './input.js';
+import { BadLine } from './lines.js';
+import type { Sender } from './sender.js';
+
+function causeOf(error: unknown, input: Input | undefined): [exitCode: number, problem: string] {
+  if (error instanceof Error && error.name === 'AbortError')
+    return [Exit.interrupted, 'Interrupted.'];
+  if (!(error instanceof BadLine)) return [exitCodeOf(error), describeFailure(error)];
+  const { line, cause, message } = error;
+  const where = input ? `Line ${line} of ${input.name}` : `Argument ${line}`;
+  return cause
+    ? [exitCodeOf(cause), `${where}: ${describeFailure(cause)}`]
+    : [Exit.failed, `${where}: ${message}`];
+}
+
+function outcomeOf(error: unknown, sender: Sender, input: Input | undefined): string {
+  const { count, lastLine, lastSentLine } = sender;
+  const unit = input ? 'line' : 'argument';
+  const stored = `${countOf(count, 'message')} ${count === 1 ? 'was' : 'were'} stored`;
+  const bad = error instanceof BadLine ? error : undefined;
+  if (bad?.cause instanceof SpillwayError && bad.cause.code === 'OUTCOME_UNKNOWN') {
+    return `${stored} before it. Those up to ${unit} ${lastSentLine} may have been stored too.`;
+  }
+  if (count === 0) return 'No message was stored.';
+  const extent = bad ? ' before it, and none after it' : `, up to ${unit} ${lastLine}`;
+  const resume = input ? ` To go on, add --from-line ${bad?.line ?? lastLine + 1}.` : '';
+  return `${stored}${extent}.${resume}`;
+}
+
+export function explain(error: unknown, sender: Sender, input: Input | undefined): Failure {
+  return new Failure(...causeOf(error, input), outcomeOf(error, sender, input));
+}
