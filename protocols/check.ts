@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { SpillwayError } from './errors.js';
+import { invalidRequest } from './errors.js';
 import { MAX_NAME_LENGTH } from './limits.js';
-import { printable, quote } from './text.js';
+import { quote } from './text.js';
 
 const SHOWN_ISSUES = 3;
 
@@ -20,9 +20,7 @@ function describeIssue(issue: z.core.$ZodIssue): string {
   return issue.path.length === 0 ? problem : `${z.core.toDotPath(issue.path)}: ${problem}`;
 }
 
-export function invalidRequest(what: string, problem: string): SpillwayError {
-  return new SpillwayError('INVALID_REQUEST', `Invalid ${what}: ${printable(problem)}.`);
-}
+export { invalidRequest };
 
 const compiled = new WeakMap<z.ZodType, z.ZodType>();
 

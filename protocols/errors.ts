@@ -1,3 +1,5 @@
+import { printable } from './text.js';
+
 /** Every error code, and whether the same request can succeed later without being changed. */
 const RETRYABLE = {
   CONFIG_INVALID: false,
@@ -73,6 +75,10 @@ export function portError(action: string, cause: unknown): SpillwayError {
   return code === 'ENOSPC' || code === 'EDQUOT'
     ? new SpillwayError('NO_SPACE', `${problem} Free some disk space.`, { cause })
     : new SpillwayError('IO_ERROR', `${problem} Check the path and the disk.`, { cause });
+}
+
+export function invalidRequest(what: string, problem: string): SpillwayError {
+  return new SpillwayError('INVALID_REQUEST', `Invalid ${what}: ${printable(problem)}.`);
 }
 
 export function closedError(what = 'Spillway'): SpillwayError {

@@ -15,6 +15,7 @@ export function checkFormatVersion(version: number, path: string): void {
 export function corrupt(path: string, offset: number, problem: string): SpillwayError {
   return new SpillwayError(
     'CORRUPT',
-    `${path} is damaged at offset ${offset}: ${problem}. Restore it from a backup.`,
+    `${path} is damaged at offset ${offset}: ${problem}. ` +
+      'Restore it from a backup, or see what is left with `spillway verify`.',
   );
 }

@@ -1,6 +1,5 @@
 import { types } from 'node:util';
-import { invalidRequest } from './check.js';
-import { SpillwayError } from './errors.js';
+import { invalidRequest, SpillwayError } from './errors.js';
 import { MAX_VALUE_DEPTH } from './limits.js';
 import { formatBytes } from './text.js';
 

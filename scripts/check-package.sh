@@ -21,6 +21,7 @@ check() {
   npm install --install-strategy=nested --prefer-offline --no-audit --no-fund "$2"
   cp ../readme.js .
   node readme.js
+  node_modules/.bin/spillway check -q node_modules/spillway/config/examples/full.yml
   echo "export * from 'spillway';" >types.ts
   "$root/node_modules/.bin/tsc" types.ts --noEmit --strict --exactOptionalPropertyTypes \
     --module nodenext --target es2022 --lib es2022 --types node --typeRoots "$root/node_modules/@types"

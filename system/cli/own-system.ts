@@ -36,6 +36,7 @@ export async function openDirectory(
   // Nothing else keeps the process alive while a poll waits.
   const keepAlive = setInterval(() => undefined, 60_000);
   return Object.assign(new Service(spillway), {
+    own: true,
     [Symbol.asyncDispose]: () => spillway.close().finally(() => clearInterval(keepAlive)),
   });
 }

@@ -189,7 +189,7 @@ function addGroups(program: Command): void {
     );
   const show = groups
     .command('show', { isDefault: true })
-    .description("list groups with their members and lag, or one group's partitions")
+    .description("list groups, or one group's partitions")
     .argument('[queue]', 'default: all')
     .argument('[group]', 'default: all')
     .option('--json', 'print JSON');

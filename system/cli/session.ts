@@ -15,7 +15,10 @@ import { remark } from './terminal.js';
 const ANSWER_TIMEOUT_MS = 10_000;
 const RETRY_MS = 100;
 
-export interface Session extends Answerer, AsyncDisposable {}
+export interface Session extends Answerer, AsyncDisposable {
+  /** The system is the command's own, and closes with it. */
+  readonly own?: boolean;
+}
 
 export interface Needs {
   /** It looks at a running program, so opening the directory would show nothing. */

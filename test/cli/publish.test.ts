@@ -136,6 +136,11 @@ describe('spillway publish', () => {
     assert.deepEqual(await content('copy'), await content('q'));
   });
 
+  it('refuses to store what would end with the command', async () => {
+    cli.configure({ queues: ['q'], wal: { mode: 'none' } });
+    assertFailed(await cli.run(['publish', 'q', 'a', '-c', 'app.yml']), 4, /wal.mode: none/);
+  });
+
   it('opens the directory itself where nothing runs, also several at once', async () => {
     cli.configure({ queues: ['q'] });
     await Promise.all(

@@ -1,4 +1,6 @@
 import { addAbortSignal } from 'node:stream';
+import { quote } from '../../../protocols/text.js';
+import type { ListedQueue } from '../../net/socket/events.js';
 import { Exit, Failure } from '../failure.js';
 import type { PlaceOptions } from '../place.js';
 import { explain } from '../publish/explain.js';
@@ -21,12 +23,21 @@ interface Options extends PlaceOptions, ParseOptions {
   readonly quiet?: boolean;
 }
 
-async function maxLineBytes(session: Session, queue: string): Promise<number> {
+async function findTarget(session: Session, queue: string): Promise<ListedQueue> {
   const { queues } = await session.ask({ type: 'listQueues' });
   const found = queues.find(({ name }) => name === queue);
-  // Fails with the names of those that there are.
-  if (!found) await session.ask({ type: 'stats', queue });
-  return MOST_ESCAPE_BYTES * (found?.maxMessageBytes ?? 0);
+  if (!found) {
+    const known = queues.map(({ name }) => quote(name)).join(', ') || 'none';
+    throw new Failure(Exit.failed, `There is no queue ${quote(queue)}. The queues are ${known}.`);
+  }
+  if (session.own && found.walMode === 'none') {
+    throw new Failure(
+      Exit.unavailable,
+      `The queue ${quote(queue)} has wal.mode: none, so its messages would end with this command.`,
+      'Start the program that uses it, or `spillway serve`.',
+    );
+  }
+  return found;
 }
 
 /** Parses each piece of the input while the one before it is being stored. */
@@ -66,7 +77,7 @@ export async function run(queue: string, payloads: string[], options: Options): 
   const input = payloads.length > 0 ? undefined : new Input(options.file);
   const lasting = input !== undefined && input.sizeBytes === undefined;
   await using session = await openSession(options, { creates: true, lasting });
-  const limitBytes = await maxLineBytes(session, queue);
+  const limitBytes = MOST_ESCAPE_BYTES * (await findTarget(session, queue)).maxMessageBytes;
   const sender = new Sender(session, queue, options.ids ?? false);
   const progress = new Progress(sender, input, !options.quiet && !options.ids);
   const pieces = input

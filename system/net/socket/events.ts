@@ -3,11 +3,12 @@
  * one reply that repeats it, in any order. Nothing is sent unasked, so a slow reader only asks less
  * often. A connection that ends takes its open polls and its trace with it.
  */
+import type { QueueSettings } from '../../../config/settings.js';
 import type { Dump, TraceEvent } from '../../../protocols/dump.js';
+import type { ErrorCode } from '../../../protocols/errors.js';
 import type { Done, Exchange, ReplyTo } from '../../../protocols/exchange.js';
 import type { BatchItem, From, Message, ReadOptions } from '../../../protocols/messages.js';
 import type { GroupStats } from '../../../protocols/router.js';
-import type { ErrorCode } from '../../../protocols/errors.js';
 
 /** The WebSocket subprotocol. It changes with any change that an older peer would misread. */
 export const SUBPROTOCOL = 'spillway.v1';
@@ -56,9 +57,11 @@ export interface Polled {
   readonly cursor: string;
 }
 
+export type ListedQueue = Pick<QueueSettings, 'name' | 'maxMessageBytes' | 'walMode'>;
+
 export interface QueuesListed {
   readonly type: 'queuesListed';
-  readonly queues: readonly { readonly name: string; readonly maxMessageBytes: number }[];
+  readonly queues: readonly ListedQueue[];
 }
 
 export interface StatsFound {

@@ -65,7 +65,7 @@ export class Service implements Wire.Answerer {
 
   #listQueues(): Wire.QueuesListed {
     const queues = [...this.spillway.system.topology.queues.values()].map(
-      ({ settings: { name, maxMessageBytes } }) => ({ name, maxMessageBytes }),
+      ({ settings: { name, maxMessageBytes, walMode } }) => ({ name, maxMessageBytes, walMode }),
     );
     return { type: 'queuesListed', queues };
   }
