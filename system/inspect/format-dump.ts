@@ -19,12 +19,17 @@ interface Branch {
   readonly twigs: readonly Branch[];
 }
 
+/** Most lines are plain, and measuring them would take most of the time. */
+function widthOf(text: string): number {
+  return /^[ -~│├└─…]*$/.test(text) ? text.length : stringWidth(text);
+}
+
 /** The longest start of `text` that fits, and the rest. An emoji or an accent is never torn. */
 function cut(text: string, columns: number): [string, string] {
-  if (stringWidth(text) <= columns) return [text, ''];
+  if (widthOf(text) <= columns) return [text, ''];
   let used = 0;
   for (const { segment, index } of new Intl.Segmenter().segment(text)) {
-    if ((used += stringWidth(segment)) > columns) return [text.slice(0, index), text.slice(index)];
+    if ((used += widthOf(segment)) > columns) return [text.slice(0, index), text.slice(index)];
   }
   return [text, ''];
 }
@@ -40,7 +45,7 @@ function wrap(
   let line = first;
   pieces.forEach((piece, index) => {
     const text = printable(piece) + (index < pieces.length - 1 ? separator : '');
-    if (stringWidth(`${line} ${text}`) > COLUMNS && line !== indent) {
+    if (widthOf(`${line} ${text}`) > COLUMNS && line !== indent) {
       lines.push(line);
       line = indent;
     }
