@@ -4,6 +4,8 @@ import { drawFacts, fill, find, setText } from './dom.js';
 
 /** With more partitions than this, neighbours with one holder share a cell. */
 const MAX_CELLS = 32;
+/** About as many as the narrowest strip has room for. */
+const STRIP_CHARACTERS = 30;
 /** The colours in page.css. */
 const COLOURS = 8;
 
@@ -11,8 +13,8 @@ function paint(element: HTMLElement, holder: number | undefined): void {
   element.dataset.colour = holder === undefined ? 'none' : String(holder % COLOURS);
 }
 
-function cellsOf(stretches: readonly Stretch[]): readonly Stretch[] {
-  if (stretches.reduce((sum, { count }) => sum + count, 0) > MAX_CELLS) return stretches;
+function cellsOf(stretches: readonly Stretch[], partitions: number): readonly Stretch[] {
+  if (partitions > MAX_CELLS) return stretches;
   return stretches.flatMap(({ first, count, holder }) =>
     Array.from({ length: count }, (_, offset) => ({ first: first + offset, count: 1, holder })),
   );
@@ -20,11 +22,13 @@ function cellsOf(stretches: readonly Stretch[]): readonly Stretch[] {
 
 function drawGroup(card: HTMLElement, { name, lag, holders, stretches }: GroupView): void {
   setText(find('h3', card), name);
-  setText(find('.lag', card), `lag ${lag.toLocaleString('en-US')}`);
-  const cells = cellsOf(stretches);
+  setText(find('.lag', card), `members ${holders.length} · lag ${lag.toLocaleString('en-US')}`);
+  const partitions = stretches.reduce((sum, { count }) => sum + count, 0);
+  const cells = cellsOf(stretches, partitions);
   fill(find('.strip', card), 'span', cells, (cell, { first, count, holder }) => {
     const range = count > 1 ? `${first}-${first + count - 1}` : `${first}`;
-    setText(cell, cells.length > MAX_CELLS ? '' : range);
+    const fits = range.length + 0.5 <= (STRIP_CHARACTERS * count) / partitions;
+    setText(cell, fits ? range : '');
     cell.title = `${range}: ${holder === undefined ? 'nobody' : holders[holder]!.name}`;
     cell.style.flexGrow = String(count);
     paint(cell, holder);
