@@ -72,6 +72,9 @@ function reportUnknown(
   const refusal = REFUSED.find((refused) => refused.key === key && known.includes(refused.beside));
   if (refusal) return report.add(node, refusal.problem);
 
+  if (['logger', 'registry', 'parent'].includes(key) && known.includes('data_dir')) {
+    return report.add(node, `unknown key. It is an option of start: start(config, { ${key} }).`);
+  }
   const match = nearest(key, known);
   const home = known.find((candidate) => keysOf(childOf(form, candidate)).includes(key));
   if (home) return report.add(node, `unknown key. It belongs under ${quote(home)}.`);

@@ -3,7 +3,7 @@ import { invalidRequest } from './errors.js';
 import { MAX_NAME_LENGTH } from './limits.js';
 import { quote } from './text.js';
 
-const SHOWN_ISSUES = 3;
+export const SHOWN_ISSUES = 3;
 
 export const nameSchema = z.string().min(1).max(MAX_NAME_LENGTH);
 

@@ -62,6 +62,13 @@ export function messageOf(error: unknown): string {
   }
 }
 
+/** An error's name and code, but not its text, which may quote a payload. */
+export function kindOfError(error: unknown): string {
+  if (!(error instanceof Error)) return `a value of type ${typeof error}`;
+  const { code } = error as { code?: unknown };
+  return typeof code === 'string' && /^\w{1,40}$/.test(code) ? `${error.name} ${code}` : error.name;
+}
+
 /** The operating system's code for a failure, such as `ENOENT`. */
 export function systemCodeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;

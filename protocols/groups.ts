@@ -29,6 +29,8 @@ export interface Offset {
   readonly epoch: number;
   /** All below it is done. To commit part of a batch, give the last finished id plus one. */
   readonly position: number;
+  /** @internal Ids past the position that are done too. The next holder is not given them. */
+  readonly done?: readonly number[] | undefined;
 }
 
 const countSchema = z.int().nonnegative();
@@ -191,13 +193,24 @@ export interface ReleasePartition {
   readonly epoch: number;
 }
 
-/** Copies a message that the member has been given to a dead-letter queue. */
-export interface Bury {
-  readonly type: 'bury';
+/** Reads a message that the member has been given again, as it was published. */
+export interface Reread {
+  readonly type: 'reread';
   readonly member: string;
   readonly partition: number;
   readonly epoch: number;
   readonly id: number;
+}
+
+export interface MessageFound {
+  readonly type: 'messageFound';
+  /** Unset if retention or `keep_latest` has deleted it meanwhile. */
+  readonly message: GroupMessage | undefined;
+}
+
+/** Copies a message that the member has been given to a dead-letter queue. */
+export interface Bury extends Omit<Reread, 'type'> {
+  readonly type: 'bury';
   readonly deadLetter: string;
   readonly attempts: number;
   readonly error: string;
@@ -233,6 +246,7 @@ export type GroupRequests =
   | RawGroupProtocol
   | Exchange<Interrupt, Done>
   | Exchange<ReleasePartition, Done>
+  | Exchange<Reread, MessageFound>
   | Exchange<Bury, Done>
   | Exchange<Seek, Done>
   | Exchange<DeleteGroup, Done>

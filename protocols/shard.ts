@@ -15,6 +15,8 @@ export const START = 0;
 
 export type PartitionPosition = readonly [partition: number, position: number];
 
+export type DoneMessage = readonly [partition: number, id: number];
+
 /** Which of a shard's messages a reader wants. */
 export interface Selection {
   readonly filter: Filter;
@@ -28,6 +30,8 @@ export interface GroupSelection {
   readonly name: string;
   /** Only these partitions, each from its own position. */
   readonly positions: readonly PartitionPosition[];
+  /** Ids past those positions that are committed all the same. */
+  readonly done?: readonly number[];
 }
 
 export interface Append {
@@ -90,6 +94,8 @@ export interface GroupState {
   readonly filter: Filter;
   /** Committed, for each of the shard's partitions. */
   readonly positions: readonly PartitionPosition[];
+  /** Messages past those positions that were finished out of turn before a hand-over. */
+  readonly done?: readonly DoneMessage[];
   /** The highest epoch that has committed. */
   readonly epoch: number;
   /** Messages that retention dropped before they were committed, counted up to `missedUpToId`. */
@@ -114,6 +120,7 @@ export type GroupNote =
       readonly name: string;
       readonly epoch: number;
       readonly positions: readonly PartitionPosition[];
+      readonly done?: readonly DoneMessage[];
     };
 
 /** Stores a note as durably as a message. */

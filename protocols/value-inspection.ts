@@ -110,7 +110,7 @@ export class ValueInspection {
         this.#visit(key, depth);
         this.#visit(item, depth);
       }
-    } else this.refuse('an instance of a class');
+    } else this.refuse(types.isPromise(value) ? 'a Promise' : 'an instance of a class');
     if (Object.keys(value).length > 0) this.refuse('a Date, Set or Map with properties');
   }
 

@@ -10,7 +10,7 @@ import { Chore } from '../runtime/chore.js';
 import type { Context } from '../runtime/context.js';
 import { Slots } from '../runtime/slots.js';
 import { atOnce, done, Signal, type Task } from '../runtime/task.js';
-import { bury, Redriver } from './dead-letters.js';
+import { bury, readOne, Redriver } from './dead-letters.js';
 import type { GroupServices, GroupTools } from './group-tools.js';
 import type { Holding } from './holding.js';
 import { LagGauge } from './lag-gauge.js';
@@ -95,6 +95,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
           letter,
           done(atOnce(() => this.#roster.release([this.#holding(letter.event)]))),
         );
+      case 'reread':
+        return context.serve(letter, this.#reread(letter.event));
       case 'bury':
         return context.serve(letter, done(this.#bury(letter.event)));
       case 'seek':
@@ -157,7 +159,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     return this.#roster.member(member);
   }
 
-  #holding(request: Groups.Bury | Groups.ReleasePartition): Holding {
+  #holding(request: Omit<Groups.ReleasePartition, 'type'>): Holding {
     return this.#roster.holding(this.#member(request), request.partition, request.epoch);
   }
 
@@ -275,9 +277,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     for (const holding of holdings) holding.commitsUnderWay += 1;
     try {
       yield* this.#stored.commit(offsets);
-      holdings.forEach((holding, index) =>
-        this.#gauge.committed(holding.commit(offsets[index]!.position)),
-      );
+      holdings.forEach((holding, index) => this.#gauge.committed(holding.commit(offsets[index]!)));
     } finally {
       for (const holding of holdings) holding.commitsUnderWay -= 1;
       this.#commitEnded.fire();
@@ -293,6 +293,11 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
       position: committed,
     }));
     if (behind.length > 0) yield* this.#store(behind, offsets);
+  }
+
+  *#reread(request: Groups.Reread): Task<Groups.MessageFound> {
+    const { message } = yield* readOne(this.#tools, this.#holding(request), request.id);
+    return { type: 'messageFound', message };
   }
 
   *#bury(request: Groups.Bury): Task {

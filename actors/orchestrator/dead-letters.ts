@@ -4,7 +4,7 @@ import { expected } from '../../protocols/errors.js';
 import type { Ref } from '../../protocols/exchange.js';
 import type { Bury } from '../../protocols/groups.js';
 import { MAX_ERROR_LENGTH, MAX_POLL_BYTES } from '../../protocols/limits.js';
-import { type Message, NO_FILTER } from '../../protocols/messages.js';
+import { type GroupMessage, type Message, NO_FILTER } from '../../protocols/messages.js';
 import type { Scanned, Selection, ShardPosition, ShardProtocol } from '../../protocols/shard.js';
 import { START } from '../../protocols/shard.js';
 import type { Task } from '../runtime/task.js';
@@ -28,22 +28,25 @@ function scan(
 
 function ignore(): void {}
 
+/** A message as it was published, unless retention or `keep_latest` has deleted it meanwhile. */
+export function* readOne(
+  tools: GroupTools,
+  { partition }: Holding,
+  id: number,
+): Task<{ message: GroupMessage | undefined; identity: number }> {
+  const only = { name: tools.group, positions: [[partition.id, id] as const] };
+  const selection = { filter: NO_FILTER, position: id, group: only };
+  const shard = queueOf(tools).shards[partition.shard]!;
+  const { messages, identity } = yield* scan(tools, shard, selection, 0, 1);
+  return { message: (messages as GroupMessage[]).find((message) => message.id === id), identity };
+}
+
 /** The stored message is copied, not the member's, which its handler may have changed. */
-export function* bury(tools: GroupTools, { partition }: Holding, request: Bury): Task {
+export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task {
   const { scope, router, queue, group } = tools;
   const { id, deadLetter, attempts } = request;
-  const only = { name: group, positions: [[partition.id, id] as const] };
-  const selection = { filter: NO_FILTER, position: id, group: only };
-  const { messages, identity } = yield* scan(
-    tools,
-    queueOf(tools).shards[partition.shard]!,
-    selection,
-    0,
-    1,
-  );
-  const [message] = messages;
-  // Retention or `keep_latest` has deleted it meanwhile.
-  if (message?.id !== id) return;
+  const { message, identity } = yield* readOne(tools, holding, id);
+  if (!message) return;
   const { shard, payload, routingKey, shardingKey, deduplicationKey } = message;
   const error = request.error.slice(0, MAX_ERROR_LENGTH);
   const origin = Object.entries({ queue, group, shard, id, attempts, error, deduplicationKey })

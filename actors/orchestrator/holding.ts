@@ -1,4 +1,5 @@
 import type { Partition } from '../../config/partitions.js';
+import type { Offset } from '../../protocols/groups.js';
 import type { Member } from './member.js';
 
 /**
@@ -29,6 +30,8 @@ export class Holding {
     readonly partition: Partition,
     /** What the shard has durably. */
     public stored: number,
+    /** Ids past `stored` that are committed too. */
+    public done: readonly number[],
   ) {
     this.committed = this.delivered = this.#needed = stored;
   }
@@ -46,7 +49,8 @@ export class Holding {
   }
 
   /** A commit has become durable. Returns about how many messages it covered. */
-  commit(position: number): number {
+  commit({ position, done = [] }: Offset): number {
+    this.done = [...this.done, ...done].filter((id) => id >= position);
     const share = (position - this.committed) / Math.max(1, this.#needed - this.committed);
     const count = Math.round(this.uncommitted * Math.max(0, Math.min(1, share)));
     this.uncommitted -= count;

@@ -91,13 +91,15 @@ export class MemberPoll {
   #select(holdings: readonly Holding[], shard: number): Selection | undefined {
     const positions: [number, number][] = [];
     let position = Infinity;
-    for (const { partition, delivered } of holdings) {
+    let done: readonly number[] = [];
+    for (const { partition, delivered, done: ids } of holdings) {
       if (partition.shard !== shard) continue;
       positions.push([partition.id, delivered]);
       position = Math.min(position, delivered);
+      if (ids.length > 0) done = done.concat(ids);
     }
     if (positions.length === 0) return undefined;
-    return { filter: this.filter, position, group: { name: this.tools.group, positions } };
+    return { filter: this.filter, position, group: { name: this.tools.group, positions, done } };
   }
 
   #deliver(readings: Map<number, Reading>, gathered: Gathered): GroupPolled {

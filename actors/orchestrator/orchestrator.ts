@@ -75,6 +75,7 @@ class Orchestrator implements Behaviour<Groups.OrchestratorProtocol> {
       case 'leave':
       case 'interrupt':
       case 'release':
+      case 'reread':
       case 'bury':
         return context.serve(letter as LetterOf<MemberRequest, Event>, this.#passOn(letter.event));
       case 'join':

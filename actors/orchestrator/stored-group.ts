@@ -35,9 +35,15 @@ export class StoredGroup {
   /** The partitions, vacant and at their committed positions. */
   holdings(): Holding[] {
     const positions = new Map(this.#states.flatMap((state) => state?.positions ?? []));
+    const done = this.#states.flatMap((state) => state?.done ?? []);
     const { partitions } = this.tools.topology();
     return partitions.map(
-      (partition) => new Holding(partition, positions.get(partition.id) ?? START),
+      (partition) =>
+        new Holding(
+          partition,
+          positions.get(partition.id) ?? START,
+          done.filter(([one]) => one === partition.id).map(([, id]) => id),
+        ),
     );
   }
 
@@ -79,7 +85,10 @@ export class StoredGroup {
         if (share.length === 0) return undefined;
         const epoch = share.reduce((highest, offset) => Math.max(highest, offset.epoch), 0);
         const positions = share.map(({ partition, position }) => [partition, position] as const);
-        return { type: 'commit', name, epoch, positions };
+        const done = share.flatMap(({ partition, done = [] }) =>
+          done.map((id) => [partition, id] as const),
+        );
+        return { type: 'commit', name, epoch, positions, ...(done.length > 0 && { done }) };
       }),
     );
   }

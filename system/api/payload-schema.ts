@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { check } from '../../protocols/check.js';
-import { expected, SpillwayError } from '../../protocols/errors.js';
+import { invalidRequest, SHOWN_ISSUES } from '../../protocols/check.js';
+import { expected, kindOfError, SpillwayError } from '../../protocols/errors.js';
 import type { BatchItem, Message } from '../../protocols/messages.js';
 
 /** A zod schema for payloads. Publishers give its input, and readers get its output. */
@@ -23,21 +23,66 @@ export class PayloadCheck {
 
   /** What is stored is the payload as given, so that a transform applies once, for the reader. */
   checkOutgoing(item: BatchItem | undefined, index?: number): void {
-    check(
-      this.#schema,
-      item?.payload,
-      index === undefined ? 'payload' : `payload at index ${index}`,
-    );
+    this.#parse(item?.payload, index === undefined ? 'payload' : `payload at index ${index}`);
   }
 
   /** Replaces a message's payload by the schema's output, or returns why it cannot. */
   parse(message: Message): SpillwayError | undefined {
     try {
-      message.payload = check(this.#schema, message.payload, `payload in message ${message.id}`);
+      message.payload = this.#parse(message.payload, `payload in message ${message.id}`);
       return undefined;
     } catch (error) {
       const advice = 'Widen the schema, or read it through a handle without one.';
       return new SpillwayError('INVALID_REQUEST', `${expected(error).message} ${advice}`);
     }
   }
+
+  /** Its errors name what the schema names, and nothing that only the payload has. */
+  #parse(payload: unknown, what: string): unknown {
+    let result: z.ZodSafeParseResult<unknown>;
+    try {
+      result = this.#schema.safeParse(payload);
+    } catch (error) {
+      const asynchronous = error instanceof z.core.$ZodAsyncError;
+      throw invalidRequest(
+        what,
+        asynchronous
+          ? 'its schema is asynchronous, which is not supported'
+          : `its schema threw ${kindOfError(error)}`,
+      );
+    }
+    if (result.success) return result.data;
+    const problems = result.error.issues.slice(0, SHOWN_ISSUES).map(({ code, message, path }) => {
+      const problem = code === 'unrecognized_keys' ? 'has a key that the schema does not' : message;
+      return path.length === 0
+        ? problem
+        : `${z.core.toDotPath(namedPath(this.#schema, path))}: ${problem}`;
+    });
+    throw invalidRequest(what, problems.join('; '));
+  }
+}
+
+/** The schema of a part of a value, if the key is one that the schema itself names. */
+function schemaAt(schema: z.core.$ZodType, key: PropertyKey): z.core.$ZodType | undefined {
+  const definition = (schema as z.core.$ZodTypes)._zod.def;
+  if ('innerType' in definition) return schemaAt(definition.innerType, key);
+  switch (definition.type) {
+    case 'object':
+      return Object.hasOwn(definition.shape, key) ? definition.shape[key as string] : undefined;
+    case 'array':
+      return definition.element;
+    case 'pipe':
+      return schemaAt(definition.in, key);
+    case 'union':
+      return definition.options.map((option) => schemaAt(option, key)).find((found) => found);
+    default:
+      return undefined;
+  }
+}
+
+/** A path up to the first key that the schema does not name, such as a record's. */
+function namedPath(schema: z.core.$ZodType, [key, ...rest]: readonly PropertyKey[]): PropertyKey[] {
+  if (key === undefined) return [];
+  const inner = schemaAt(schema, key);
+  return inner ? [key, ...namedPath(inner, rest)] : ['…'];
 }

@@ -1,4 +1,4 @@
-import { check } from '../../protocols/check.js';
+import { check, invalidRequest } from '../../protocols/check.js';
 import { closedError, SpillwayError } from '../../protocols/errors.js';
 import { type BatchItem, batchOptionsSchema } from '../../protocols/messages.js';
 import type { NewMessage, PublishResult } from '../../protocols/messages.js';
@@ -31,10 +31,17 @@ export class Queue<Output = unknown, Input = Output> {
   }
 
   /** Resolves once the message is as durable as `wal.mode` says. The payload is copied at the call. */
-  publish(message: NewMessage<Input>): Promise<PublishResult> {
+  publish(message: NewMessage<Input>): Promise<PublishResult>;
+  publish(message: NewMessage<Input>, stray?: unknown): Promise<PublishResult> {
     const link = this.#link;
     try {
       link.checkOpen();
+      // `map` passes an index, but an object holds keys that would be dropped in silence.
+      if (typeof stray === 'object')
+        throw invalidRequest(
+          'message',
+          'its keys go beside its payload: publish({ payload, shardingKey })',
+        );
       this.#payloads?.checkOutgoing(message);
       return link.outbox.addOne(this.name, link.system.gate.admitOne(this.name, message));
     } catch (error) {
@@ -61,8 +68,11 @@ export class Queue<Output = unknown, Input = Output> {
     }
   }
 
-  subscribe(options: SubscribeOptions = {}): Subscription<Output> {
+  subscribe(options?: SubscribeOptions): Subscription<Output>;
+  subscribe(options: SubscribeOptions = {}, stray?: unknown): Subscription<Output> {
     this.#link.checkOpen();
+    if (typeof stray === 'function')
+      throw invalidRequest('call', 'subscribe takes no callback; iterate over it, or use consume');
     return new Subscription(this.#link, this.name, this.#payloads, options);
   }
 

@@ -101,6 +101,13 @@ class World {
     });
   }
 
+  /** Pauses or resumes a worker. */
+  toggle(index) {
+    const worker = this.members[index % this.members.length];
+    if (worker?.paused) worker.resume();
+    else worker?.pause?.();
+  }
+
   leave(index) {
     const [member] = this.members.splice(index % this.members.length, 1);
     if (member)
@@ -134,6 +141,7 @@ class World {
 
   /** Everything stored is handled, and nothing of a key before all that came before it. */
   async settle() {
+    for (const member of this.members) member.resume?.();
     this.work(undefined);
     let ended = false;
     const finish = async () => {
@@ -163,6 +171,7 @@ const CLEAN_STEPS = [
   step('work', fc.constantFrom(undefined, 1, 5)),
   step('loop', fc.constant(0)),
   step('leave', fc.nat(9)),
+  step('toggle', fc.nat(9)),
   step('pass', fc.constantFrom(0, 10, 100, 400)),
 ];
 const FAULTY_STEPS = [

@@ -152,7 +152,7 @@ describe('consume', () => {
       };
       jobs.consume('g', handler, options);
       await caughtUp(jobs);
-      assert.deepEqual(calls, [1, 2, 3, 0]);
+      assert.deepEqual(calls, [1, 1, 1, 0]);
       const [{ payload, routingKey, shardingKey, metadata }, ...others] = await readAll(dead);
       assert.deepEqual([payload, routingKey, shardingKey, others], [{ n: 1 }, 'r', 'k', []]);
       assert.deepEqual(metadata, {
@@ -354,11 +354,63 @@ describe('consume', () => {
     const closing = worker.close();
     slow.open();
     await closing;
-    assert.deepEqual([sorted(handled), await lagOf(jobs), assignment(system)], [range(9), 51, []]);
+    assert.deepEqual(
+      [sorted(handled), await lagOf(jobs), assignment(system)],
+      [[0, 1, 2, 4, 5, 7, 8], 53, []],
+    );
     assert.equal(
       system.dump().memory.holders.some(({ holder }) => holder === 'jobs.g'),
       false,
     );
+  });
+
+  for (const ending of ['a restart', 'a rebalance']) {
+    it(`hands nothing that it finished out of turn to the next holder, over ${ending}`, async () => {
+      const config = { orchestrator: { partitions: 2 } };
+      let { system, jobs } = await open(config);
+      const handled = [];
+      await publishAll(jobs, KEYS[2], ['A1', 'A2']);
+      await publishAll(jobs, KEYS[3], ['B1', 'B2', 'B3']);
+      const stuckOnA = ({ payload }) =>
+        payload[0] === 'A' ? assert.fail() : handled.push(payload);
+      const worker = jobs.consume('g', stuckOnA, { concurrency: 4 });
+      await until(() => handled.length === 3);
+      worker.pause();
+      if (ending === 'a restart') {
+        await system.close();
+        ({ jobs } = await open(config));
+        assert.equal(await lagOf(jobs), 2);
+      }
+      jobs.consume('g', ({ payload }) => handled.push(payload));
+      await caughtUp(jobs);
+      await publishAll(jobs, KEYS[3], ['B4']);
+      await caughtUp(jobs);
+      assert.deepEqual(handled, ['B1', 'B2', 'B3', 'A1', 'A2', 'B4']);
+    });
+  }
+
+  it('buries a message whose handler never ends, and repeats none that are done', async () => {
+    const clock = new ManualClock();
+    const { jobs, dead } = await open({ orchestrator: { partitions: 1 } }, { ports: { clock } });
+    const [calls, errors] = [[], []];
+    await publishAll(jobs, 'a', ['hangs', 'after']);
+    await publishAll(jobs, 'b', ['beside']);
+    const handler = async ({ payload }, { attempt }) => {
+      calls.push(`${payload} ${attempt}`);
+      if (payload === 'hangs') await gate().opened;
+    };
+    const onError = ({ message }) => errors.push(message);
+    jobs.consume('g', handler, {
+      concurrency: 2,
+      maxProcessingTime: 100,
+      retries: 1,
+      deadLetter: 'dead',
+      onError,
+    });
+    await until(() => clock.advance(10).then(async () => (await lagOf(jobs)) === 0));
+    assert.deepEqual(calls, ['hangs 1', 'beside 1', 'hangs 2', 'after 1']);
+    assert.match((await readAll(dead))[0].metadata['spillway.error'], /maxProcessingTime/);
+    assert.equal(errors.length, 2);
   });
 
   it('lets a running handler finish, and publish, when the system closes', async () => {
@@ -403,6 +455,7 @@ describe('consume', () => {
       failure('INVALID_REQUEST', /another queue/),
     );
     assert.throws(() => consume({ deadLetter: 'nope' }), failure('UNKNOWN_QUEUE'));
+    assert.throws(() => consume({ from: 'latest' }), failure('CURSOR_INVALID'));
     await drain(jobs, { routingKey: 'a' });
     await assert.rejects(consume({}).done, failure('INVALID_REQUEST', /same filter/));
   });

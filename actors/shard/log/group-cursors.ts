@@ -30,8 +30,10 @@ export class GroupCursors {
       case 'commit':
         return this.#update(note.name, (group) => {
           const committed = new Map(note.positions);
+          const done = [...(group.done ?? []), ...(note.done ?? [])];
           return {
             ...group,
+            done: done.filter(([partition, id]) => id >= (committed.get(partition) ?? 0)),
             epoch: Math.max(group.epoch, note.epoch),
             positions: group.positions.map(([partition, position]) => [
               partition,
@@ -53,7 +55,7 @@ export class GroupCursors {
 }
 
 /** The messages that a group has not committed. */
-export function uncommitted({ name, filter, positions }: GroupState): Selection {
+export function uncommitted({ name, filter, positions, done }: GroupState): Selection {
   const position = positions.reduce((lowest, [, one]) => Math.min(lowest, one), Infinity);
-  return { filter, position, group: { name, positions } };
+  return { filter, position, group: { name, positions, done: done?.map(([, id]) => id) } };
 }

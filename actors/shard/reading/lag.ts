@@ -46,7 +46,8 @@ export class LagCounter {
       position > oldestId &&
       position < endId &&
       segment.partitionMessages[index]! + segment.addressedMessages > 0;
-    if (fromId > oldestId || endId < segment.endId || positions.some(cutsThrough)) {
+    const hasDone = group.done?.some(([, id]) => id >= fromId && id < endId);
+    if (fromId > oldestId || endId < segment.endId || positions.some(cutsThrough) || hasDone) {
       return yield* this.#walk(group, fromId, endId);
     }
     let counts: readonly number[] = segment.partitionMessages;

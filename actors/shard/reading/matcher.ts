@@ -52,6 +52,7 @@ export class Matcher {
   readonly #notBeforeMs: number;
   /** By partition index. `Infinity` for a partition that is not selected. */
   readonly #positions: number[] | undefined;
+  readonly #done: ReadonlySet<number> | undefined;
   readonly #partitionBits: number = -1;
 
   constructor(
@@ -63,6 +64,7 @@ export class Matcher {
     this.#sharding = keySetOf(selection.filter.shardingKeys);
     this.#notBeforeMs = selection.notBeforeMs ?? -Infinity;
     if (!selection.group) return;
+    if (selection.group.done?.length) this.#done = new Set(selection.group.done);
     const positions = new Map(selection.group.positions);
     this.#positions = partitions.map(({ id }) => positions.get(id) ?? Infinity);
     this.#partitionBits = this.#positions.reduce(
@@ -92,7 +94,7 @@ export class Matcher {
   matches(record: RecordView): boolean {
     if (this.#positions) {
       this.partition = this.finder.indexOf(record.bucket);
-      if (record.id < this.#positions[this.partition]!) return false;
+      if (record.id < this.#positions[this.partition]! || this.#done?.has(record.id)) return false;
     }
     if (record.timestamp < this.#notBeforeMs) return false;
     record.readFields();

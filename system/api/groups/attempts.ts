@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { expected, messageOf } from '../../../protocols/errors.js';
+import { expected, kindOfError, messageOf, SpillwayError } from '../../../protocols/errors.js';
 import type { Trouble, WorkReport } from '../../../protocols/groups.js';
 import { MAX_PROCESSING_MS } from '../../../protocols/limits.js';
 import type { GroupMeter } from '../../inspect/meters.js';
@@ -14,7 +14,7 @@ import {
 import type { Dispatcher } from './dispatcher.js';
 import type { Job } from './lane.js';
 import type { Membership } from './membership.js';
-import { callHost, kindOfError } from './options.js';
+import { callHost } from './options.js';
 
 const REPORTED_TROUBLES = 10;
 const MAX_TICK_MS = 1000;
@@ -27,12 +27,16 @@ export interface AttemptTools {
   readonly handler: Handler<unknown>;
   readonly payloads: PayloadCheck | undefined;
   readonly options: ConsumeOptions;
+  /** Commits what is done, and then ends the membership. */
+  readonly leaveAsSlow: () => void;
 }
 
 /** Calls the handler, and sees a failing message through its retries to the dead-letter queue. */
 export class Attempts {
   readonly #troubles = new Map<Job, Trouble>();
   readonly #meter: GroupMeter;
+  /** By partition: the call that ran past its time. Its attempts outlast the membership that it ended. */
+  readonly #timedOut = new Map<number, { id: number; attempts: number }>();
   #ticking = false;
 
   constructor(private readonly tools: AttemptTools) {
@@ -42,7 +46,7 @@ export class Attempts {
 
   report(): WorkReport {
     for (const job of this.#troubles.keys()) {
-      if (this.tools.dispatcher.isStale(job)) this.#troubles.delete(job);
+      if (job.lane.abandoned) this.#troubles.delete(job);
     }
     const running = [...this.tools.dispatcher.running];
     return {
@@ -55,6 +59,8 @@ export class Attempts {
     const { handler, payloads } = this.tools;
     job.runningMs = -1;
     job.attempts += 1;
+    const before = this.#timedOut.size > 0 ? this.#timedOut.get(job.lane.partition) : undefined;
+    if (before?.id === job.id) job.attempts = Math.max(job.attempts, before.attempts + 1);
     try {
       const invalid = payloads && !job.parsed ? payloads.parse(job.message) : undefined;
       if (invalid) throw invalid;
@@ -66,8 +72,8 @@ export class Attempts {
       if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') {
         if (!this.#ticking) this.#planTick();
         Promise.resolve(result).then(
-          () => this.#succeed(job),
-          (error: unknown) => this.#fail(job, error),
+          () => (job.overdue ? undefined : this.#succeed(job)),
+          (error: unknown) => (job.overdue ? undefined : this.#fail(job, error)),
         );
         return;
       }
@@ -79,7 +85,7 @@ export class Attempts {
 
   #succeed(job: Job): void {
     const { dispatcher, membership } = this.tools;
-    if (dispatcher.isStale(job)) return;
+    if (job.lane.abandoned) return;
     this.#meter.handled += 1;
     // The dump may be showing it as failing or as slow.
     const recovered = job.attempts > 1 && this.#troubles.delete(job);
@@ -90,14 +96,14 @@ export class Attempts {
   async #fail(job: Job, error: unknown): Promise<void> {
     const { link, dispatcher, options } = this.tools;
     const { deadLetter, retries = DEFAULT_RETRIES, backoff = {}, onError } = options;
-    if (dispatcher.isStale(job)) return;
+    if (job.lane.abandoned) return;
     // A handler that gives up because it was told to has not failed on this message.
-    if (job.lane.controller.signal.aborted) return dispatcher.suspend(job);
+    if (job.lane.controller.signal.aborted && !job.overdue) return dispatcher.suspend(job);
     this.#meter.failures += 1;
     if (onError) callHost(link, 'onError', () => onError(error, job.message));
     const spent = job.attempts > retries;
     const buried = spent && deadLetter !== undefined && (await this.#bury(job, deadLetter, error));
-    if (dispatcher.isStale(job)) return;
+    if (job.lane.abandoned) return;
     if (buried) {
       if (this.#troubles.delete(job)) this.tools.membership.syncNow();
       return dispatcher.finish(job);
@@ -105,9 +111,38 @@ export class Attempts {
     this.#noteTrouble(job, error, spent && deadLetter === undefined);
     if (!job.lane.draining) {
       const delayMs = backoffMs(backoff, job.attempts);
-      job.cancelRetry = link.system.clock.after(delayMs, () => dispatcher.retry(job));
+      job.cancelRetry = link.system.clock.after(delayMs, () => void this.#retry(job));
     }
     dispatcher.suspend(job);
+  }
+
+  /** The failed attempt may have changed the message, so the next gets it anew. */
+  async #retry(job: Job): Promise<void> {
+    const { membership, dispatcher } = this.tools;
+    const { member, partition, epoch } = job.lane;
+    const { message } = await membership
+      .request({ type: 'reread', member, partition, epoch, id: job.id })
+      // What the worker has is the next best thing.
+      .catch(() => ({ message: undefined }));
+    if (message) Object.assign(job, { message, parsed: false });
+    dispatcher.retry(job);
+  }
+
+  /** A call that never ends is a failed attempt, or one message could block its partition for ever. */
+  async #timeOut(job: Job, limitMs: number): Promise<void> {
+    const { link, dispatcher, leaveAsSlow } = this.tools;
+    const problem = `The handler ran for more than maxProcessingTime, which is ${limitMs} ms.`;
+    const error = new SpillwayError('FENCED', problem);
+    job.overdue = true;
+    this.#timedOut.set(job.lane.partition, { id: job.id, attempts: job.attempts });
+    link.system.logger.warn(
+      this.#fields(job),
+      `${problem} The worker leaves its group, and joins again.`,
+    );
+    job.lane.controller.abort(error);
+    dispatcher.drain(job.lane);
+    await this.#fail(job, error);
+    leaveAsSlow();
   }
 
   async #bury(job: Job, deadLetter: string, cause: unknown): Promise<boolean> {
@@ -168,11 +203,8 @@ export class Attempts {
     link.system.clock.after(tickMs, () => {
       for (const job of dispatcher.running) {
         job.runningMs = job.runningMs < 0 ? 0 : job.runningMs + tickMs;
-        if (job.runningMs < maxProcessingTime) continue;
-        const message =
-          'A handler ran past maxProcessingTime. The worker leaves its group, and joins again.';
-        link.system.logger.warn(this.#fields(job), message);
-        void membership.leave('slow');
+        if (job.runningMs >= maxProcessingTime && !job.overdue)
+          void this.#timeOut(job, maxProcessingTime);
       }
       this.#ticking = false;
       if (dispatcher.running.size > 0) this.#planTick();

@@ -57,11 +57,6 @@ export class Dispatcher {
     this.pump();
   }
 
-  /** Whether the job's lane has been dropped, and nothing it does counts any more. */
-  isStale({ lane }: Job): boolean {
-    return this.lanes.get(lane.partition) !== lane;
-  }
-
   finish(job: Job): void {
     const { lane, successor } = job;
     this.account.add(-lane.finish(job));
@@ -80,26 +75,32 @@ export class Dispatcher {
     this.pump();
   }
 
-  /**
-   * Prepares a lane's hand-over. The gaps below its last started message are still filled, so that
-   * all that has been handled can be committed. Failed messages are left to the next holder.
-   */
+  /** Starts no more of a lane's jobs. Those that run are waited for. */
   drain(lane: Lane): void {
-    lane.limitId = this.paused ? 0 : Math.min(lane.limitId, lane.lastStartedId);
-    this.#unready(lane);
+    const before = this.#ready.toArray();
+    lane.draining = true;
+    this.#ready = new Denque(before.filter((job) => job.lane !== lane));
+    lane.active -= before.length - this.#ready.length;
+    for (const job of lane.jobs.toArray()) job.cancelRetry?.();
     this.hooks.progressed(lane);
   }
 
-  /** Forgets a lane. Handlers that still run in it are told, and no longer waited for. */
+  /** As `drain`, but the handlers that run are told to stop, and are no longer waited for. */
+  abandon(lane: Lane): void {
+    const running = [...this.running].filter((job) => job.lane === lane);
+    for (const job of running) this.running.delete(job);
+    lane.active -= running.length;
+    lane.abandoned = true;
+    this.drain(lane);
+    if (running.length > 0) lane.controller.abort(fenced(lane.partition));
+  }
+
+  /** Forgets a lane, with whatever it has not committed. */
   drop(lane: Lane): void {
     if (this.lanes.get(lane.partition) !== lane) return;
     this.lanes.delete(lane.partition);
-    lane.limitId = 0;
-    this.#unready(lane);
     this.account.add(-lane.jobs.toArray().reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
-    const abandoned = [...this.running].filter((job) => job.lane === lane);
-    for (const job of abandoned) this.running.delete(job);
-    if (abandoned.length > 0) lane.controller.abort(fenced(lane.partition));
+    this.abandon(lane);
   }
 
   pump(): void {
@@ -109,7 +110,6 @@ export class Dispatcher {
     while (!this.paused && this.running.size < (this.concurrency ?? Infinity)) {
       const job = this.#ready.shift();
       if (!job) break;
-      job.lane.lastStartedId = Math.max(job.lane.lastStartedId, job.id);
       this.running.add(job);
       this.hooks.run(job);
     }
@@ -117,20 +117,13 @@ export class Dispatcher {
   }
 
   #makeReady(job: Job): void {
-    if (job.id > job.lane.limitId) return;
+    if (job.lane.draining) return;
     const ready = this.#ready;
     let place = ready.length;
     while (place > 0 && ready.peekAt(place - 1)!.sequence > job.sequence) place--;
     if (place === ready.length) ready.push(job);
     else ready.splice(place, 0, job);
     job.lane.active += 1;
-  }
-
-  #unready(lane: Lane): void {
-    const before = this.#ready.toArray();
-    this.#ready = new Denque(before.filter((job) => job.lane !== lane || job.id <= lane.limitId));
-    lane.active -= before.length - this.#ready.length;
-    for (const job of lane.jobs.toArray()) job.cancelRetry?.();
   }
 
   #leaveSlot(job: Job): void {

@@ -14,12 +14,14 @@ export class Job {
   cancelRetry: Cancel | undefined = undefined;
   /** How long its current call has run, not counting a blocked event loop. */
   runningMs = 0;
+  /** Its call has run past `maxProcessingTime`, and how that ends counts no more. */
+  overdue = false;
   /** A copy, since the handler may change the message. */
   readonly id: number;
 
   constructor(
     readonly lane: Lane,
-    readonly message: GroupMessage,
+    public message: GroupMessage,
     /** Jobs with one key run in order. Without one, it waits for nothing. */
     readonly key: string | undefined,
     /** The order of delivery, over all partitions. */
@@ -41,9 +43,10 @@ export class Lane {
   committed = 0;
   /** Jobs that are ready or running. */
   active = 0;
-  lastStartedId = 0;
-  /** No job above it starts. It is lowered when the partition has to be handed back. */
-  limitId = Infinity;
+  /** The partition has to be handed back, so no more jobs start. */
+  draining = false;
+  /** What its handlers still do counts no more. */
+  abandoned = false;
   /** The last job of each key. */
   readonly #tails = new Map<string, Job>();
 
@@ -53,8 +56,9 @@ export class Lane {
     readonly member: string,
   ) {}
 
-  get draining(): boolean {
-    return this.limitId < Infinity;
+  /** The ids that are done behind one that is not. */
+  get doneOutOfTurn(): number[] {
+    return this.jobs.toArray().flatMap(({ done, id }) => (done ? [id] : []));
   }
 
   /** True if the job need not wait for another. */

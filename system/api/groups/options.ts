@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { checkFilter, findQueue } from '../../../config/topology.js';
 import { check, functionSchema, nameSchema } from '../../../protocols/check.js';
+import { kindOfError } from '../../../protocols/errors.js';
 import {
   type GroupOptions,
   groupOptionsShape,
@@ -45,13 +46,6 @@ export function callHost(link: Link, name: string, call: () => unknown): void {
   new Promise((resolve) => resolve(call())).catch((error: unknown) =>
     link.system.logger.warn({ callback: name }, `${name} threw ${kindOfError(error)}.`),
   );
-}
-
-/** An error's name and code, but not its text, which may quote a payload. */
-export function kindOfError(error: unknown): string {
-  if (!(error instanceof Error)) return `a ${typeof error}`;
-  const { code } = error as { code?: unknown };
-  return typeof code === 'string' && /^\w{1,40}$/.test(code) ? `${error.name} ${code}` : error.name;
 }
 
 export function announceAssigned(

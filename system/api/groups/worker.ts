@@ -1,5 +1,6 @@
 import { findQueue } from '../../../config/topology.js';
-import { check, functionSchema, invalidRequest } from '../../../protocols/check.js';
+import { check, functionSchema, invalidRequest, nameSchema } from '../../../protocols/check.js';
+import { CursorCodec } from '../../../protocols/cursor.js';
 import { expected, type SpillwayError } from '../../../protocols/errors.js';
 import type { RevokeReason } from '../../../protocols/groups.js';
 import { PREFETCH_BYTES } from '../../../protocols/limits.js';
@@ -40,6 +41,8 @@ export class Worker {
   readonly #close = (): Promise<void> => this.close();
   readonly #onAbort = (): void => this.#abort();
   #closing = false;
+  /** It ends its membership once its lanes are committed. */
+  #leaving = false;
   #failure: SpillwayError | undefined;
 
   /** @internal */
@@ -51,12 +54,17 @@ export class Worker {
     handler: Handler<unknown>,
     options: ConsumeOptions,
   ) {
+    check(nameSchema, group, 'group name');
     check(functionSchema, handler, 'handler');
     check(consumeOptionsSchema, options, 'options');
     const { concurrency, deadLetter, signal } = options;
     const groupOptions = { ...groupOptionsOf(link, queue, group, options), pipelined: true };
     if (deadLetter === queue) throw invalidRequest('options', 'deadLetter: must be another queue');
     if (deadLetter !== undefined) findQueue(link.system.topology, deadLetter);
+    // Nobody has to await a worker, so what is surely wrong is refused at the call.
+    new CursorCodec(queue, link.system.topology.settings.layout.shards.length).parse(
+      options.from ?? 'start',
+    );
     this.#link = link;
     this.#options = options;
     this.#window = Math.max(MIN_WINDOW, 2 * (concurrency ?? 0));
@@ -77,6 +85,7 @@ export class Worker {
       handler,
       payloads,
       options,
+      leaveAsSlow: () => this.#leaveAsSlow(),
     });
     this.#closing = signal?.aborted ?? false;
     this.done = this.#live();
@@ -95,7 +104,6 @@ export class Worker {
   /** Starts no more handlers. It stays a member, and keeps its partitions. */
   pause(): void {
     this.#dispatcher.paused = true;
-    for (const lane of this.#lanes) if (lane.draining) this.#dispatcher.drain(lane);
   }
 
   resume(): void {
@@ -143,8 +151,14 @@ export class Worker {
     for (const { controller } of this.#lanes) controller.abort(this.#options.signal?.reason);
   }
 
+  #leaveAsSlow(): void {
+    this.#leaving = true;
+    for (const lane of this.#lanes) this.#dispatcher.abandon(lane);
+    this.#committerBell.ring();
+  }
+
   #assigned(partitions: number[], epoch: number, member: string): void {
-    if (!this.#closing)
+    if (!this.#closing && !this.#leaving)
       for (const partition of partitions) this.#dispatcher.open(partition, epoch, member);
     announceAssigned(this.#link, this.#options, partitions);
   }
@@ -197,9 +211,13 @@ export class Worker {
     for (let failures = 0; !this.#closing || this.#dispatcher.lanes.size > 0;) {
       const lanes = this.#lanes;
       const drained = lanes.filter((lane) => lane.draining && lane.active === 0);
-      const ahead = lanes.filter((lane) => lane.finished > lane.committed);
+      const ahead = lanes.filter(
+        (lane) =>
+          lane.finished > lane.committed ||
+          (drained.includes(lane) && lane.doneOutOfTurn.length > 0),
+      );
       try {
-        if (ahead.length > 0) await this.#commitLanes(ahead);
+        if (ahead.length > 0) await this.#commitLanes(ahead, drained);
         failures = 0;
       } catch (error) {
         // Whatever is not committed by now is the next holder's to do again.
@@ -208,15 +226,21 @@ export class Worker {
         else await this.#recover(error, ++failures, new Bell());
       }
       for (const lane of drained) this.#release(lane);
+      if (this.#leaving && this.#dispatcher.lanes.size === 0) {
+        this.#leaving = false;
+        void this.#membership.leave('slow');
+      }
       if (ahead.length + drained.length === 0) await this.#committerBell.wait();
     }
   }
 
-  async #commitLanes(lanes: readonly Lane[]): Promise<void> {
-    const offsets = lanes.map(({ partition, epoch, finished }) => ({
-      partition,
-      epoch,
-      position: finished,
+  /** A lane's last commit also names what is done past its prefix, so that nobody does that again. */
+  async #commitLanes(lanes: readonly Lane[], drained: readonly Lane[]): Promise<void> {
+    const offsets = lanes.map((lane) => ({
+      partition: lane.partition,
+      epoch: lane.epoch,
+      position: lane.finished,
+      done: drained.includes(lane) ? lane.doneOutOfTurn : undefined,
     }));
     await this.#membership.request({ type: 'commit', member: lanes[0]!.member, offsets });
     lanes.forEach((lane, index) => (lane.committed = offsets[index]!.position));

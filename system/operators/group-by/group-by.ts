@@ -1,3 +1,4 @@
+import { invalidRequest } from '../../../protocols/errors.js';
 import { type ItemCodec, itemCodec } from '../encoding/item-codec.js';
 import { KeyDecoder } from '../encoding/key-decoder.js';
 import { KeyEncoder } from '../encoding/key-encoder.js';
@@ -61,7 +62,7 @@ export class GroupBy<Item, GroupKey extends Key, Accumulator> {
       const key = keyOf(item);
       const group = table.groupOf(this.#keyEncoder.encode(key));
       const accumulator = group < table.count ? table.accumulators[group]! : init(key);
-      table.set(group, add(accumulator, item), item);
+      table.set(group, returned('add', accumulator, add(accumulator, item)), item);
       return table.full || table.sizes.hasBulky;
     });
     return table;
@@ -79,7 +80,12 @@ export class GroupBy<Item, GroupKey extends Key, Accumulator> {
       const partial = this.#codec.decode(value);
       const group = table.groupOf(key);
       const known = group < table.count;
-      table.set(group, known ? merge(table.accumulators[group]!, partial) : partial, partial);
+      const earlier = table.accumulators[group]!;
+      table.set(
+        group,
+        known ? returned('merge', earlier, merge(earlier, partial)) : partial,
+        partial,
+      );
       mergedCount += 1;
       return table.full && table.count > 1;
     });
@@ -129,4 +135,10 @@ export class GroupBy<Item, GroupKey extends Key, Accumulator> {
     }
     return batch.items;
   }
+}
+
+/** A `merge` that forgets its `return` would pass every test that is too small to spill. */
+function returned<Accumulator>(name: string, given: Accumulator, result: Accumulator): Accumulator {
+  if (result !== undefined || given === undefined) return result;
+  throw invalidRequest(name, 'it returned undefined, and has to return the accumulator');
 }

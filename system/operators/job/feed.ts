@@ -1,3 +1,4 @@
+import { invalidRequest } from '../../../protocols/errors.js';
 import { Readable } from 'node:stream';
 import type { Job } from './job.js';
 
@@ -96,7 +97,7 @@ export class Feed<Item> {
     if (this.job.ended) return;
     try {
       if (result.done) this.#upstream = undefined;
-      else if (this.#batched) this.#items = (result.value as Item[])[Symbol.iterator]();
+      else if (this.#batched) this.#items = itemsOf(result.value as Item[]);
       else if (!this.#take) this.#items = [result.value as Item].values();
       else if (this.#give(result.value as Item, this.#take) && !this.job.ended) return this.#ask();
     } catch (error) {
@@ -121,4 +122,9 @@ export class Feed<Item> {
     if (this.#asking) returned.catch(() => undefined);
     else await returned;
   }
+}
+
+function itemsOf<Item>(batch: Item[]): Iterator<Item> {
+  if (!Array.isArray(batch)) throw invalidRequest('source', 'its batches() has to yield arrays');
+  return batch.values();
 }

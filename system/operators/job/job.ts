@@ -43,7 +43,11 @@ export class Job implements PoolOwner {
     this.waitsForQuota = kind === 'channel';
     this.pool = new BlockPool(link, newClientKey(kind, account.holder), account, this);
     this.budget = new Budget(ledger, account, this.pool, sizes);
-    this.progress = new ProgressMeter(onProgress, () => this.pool.spilledBytes);
+    this.progress = new ProgressMeter(
+      onProgress,
+      () => this.pool.spilledBytes,
+      (error) => this.fail(error),
+    );
 
     const abort = (): void => this.fail(signal?.reason);
     const close = (): void => this.fail(closedError());

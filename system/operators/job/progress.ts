@@ -12,7 +12,7 @@ export interface Progress {
   readonly done: boolean;
 }
 
-export type OnProgress = (progress: Progress) => void;
+export type OnProgress = (progress: Progress) => unknown;
 
 /** Counts, and tells the caller now and then. */
 export class ProgressMeter {
@@ -23,6 +23,8 @@ export class ProgressMeter {
   constructor(
     private readonly onProgress: OnProgress | undefined,
     private readonly spilledBytes: () => number,
+    /** Gets the rejection of an async `onProgress`, which nothing waits for. */
+    private readonly fail: (error: unknown) => void,
   ) {}
 
   reportIfDue(nowMs: number): void {
@@ -33,6 +35,7 @@ export class ProgressMeter {
 
   report(done: boolean): void {
     const { received, delivered, onProgress } = this;
-    onProgress?.({ received, delivered, spilledBytes: this.spilledBytes(), done });
+    const result = onProgress?.({ received, delivered, spilledBytes: this.spilledBytes(), done });
+    if (result instanceof Promise) result.catch(this.fail);
   }
 }

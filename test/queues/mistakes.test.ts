@@ -1,0 +1,42 @@
+import assert from 'node:assert/strict';
+import { z } from 'zod';
+import { failure, useSandbox } from '../support/sandbox.js';
+
+describe('slips of the hand', () => {
+  const sandbox = useSandbox();
+
+  it('refuses a second argument that would be dropped in silence', async () => {
+    const queue = (await sandbox().start({ queues: ['q'] })).queue('q');
+    const slip = queue.publish({ payload: 1 }, { shardingKey: 'k' });
+    await assert.rejects(slip, failure('INVALID_REQUEST', /beside its payload/));
+    assert.throws(() => queue.subscribe({}, () => {}), failure('INVALID_REQUEST', /no callback/));
+    await Promise.all([{ payload: 1 }, { payload: 2 }].map(queue.publish, queue));
+    assert.equal((await queue.stats()).messages, 2);
+  });
+
+  it("points a logger in the configuration to start's options", async () => {
+    await assert.rejects(
+      sandbox().start({ logger: {} }),
+      failure('CONFIG_INVALID', /start\(config, \{ logger \}\)/),
+    );
+  });
+
+  it("names a schema's own keys in its errors, and none that only the payload has", async () => {
+    const system = await sandbox().start({ queues: ['q'] });
+    const users = z.strictObject({ teams: z.array(z.record(z.string(), z.number())).optional() });
+    const refusals = [
+      [users, { teams: [{ SECRET: 'x' }] }, /teams\[0\]\["…"\]: .*expected number/],
+      [users, { SECRET: 1 }, /a key that the schema does not/],
+      [z.string().transform(JSON.parse), 'SECRET', /its schema threw SyntaxError/],
+      [z.string().refine(async () => true), 'SECRET', /asynchronous/],
+    ];
+    for (const [schema, payload, message] of refusals) {
+      const error = await system
+        .queue('q', { schema })
+        .publish({ payload })
+        .catch((caught) => caught);
+      failure('INVALID_REQUEST', message)(error);
+      assert.doesNotMatch(error.stack + error.cause, /SECRET/);
+    }
+  });
+});
