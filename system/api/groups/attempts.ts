@@ -196,7 +196,7 @@ export class Attempts {
 
   /** Counts ticks, as the group does, so that a blocked event loop is not held against a handler. */
   #planTick(): void {
-    const { link, dispatcher, membership, options } = this.tools;
+    const { link, dispatcher, options } = this.tools;
     const { maxProcessingTime = MAX_PROCESSING_MS } = options;
     const tickMs = Math.min(MAX_TICK_MS, maxProcessingTime / TICKS_PER_TIMEOUT);
     this.#ticking = true;
