@@ -2,7 +2,6 @@ import { mkdir, rm, statfs, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from '@node-rs/crc32';
 import { open, type RootDatabase } from 'lmdb';
-import { SpillwayError } from '../../protocols/errors.js';
 import { KiB, RESERVE_BYTES } from '../../protocols/limits.js';
 import type { Index, IndexEntry } from '../../protocols/ports.js';
 import { isSafeToOpen, PAGE_BYTES } from './lmdb-check.js';
@@ -27,8 +26,8 @@ const keyBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
 async function checkSpace(directory: string, neededBytes: number): Promise<void> {
   const { bavail, bsize } = await statfs(directory);
   if (bavail * bsize >= neededBytes) return;
-  const problem = `The disk of ${directory} is too full for the index.`;
-  throw new SpillwayError('NO_SPACE', `${problem} Free some disk space.`);
+  const problem = `the disk of ${directory} is too full for the index`;
+  throw Object.assign(new Error(problem), { code: 'ENOSPC' });
 }
 
 class LmdbIndex implements Index {

@@ -1,6 +1,8 @@
+import { corrupt } from '../../../protocols/format.js';
 import { GROUP_COMMIT_BYTES } from '../../../protocols/limits.js';
 import type { Task } from '../../runtime/task.js';
 import { FrameView } from '../format/frame.js';
+import { isWellFormed } from '../format/frame-check.js';
 import type { Segment } from '../log/segment.js';
 import { borrow, giveBack, type ShardTools } from '../shard-tools.js';
 import type { Journal } from './journal.js';
@@ -48,6 +50,9 @@ export class SegmentReader {
     for (let nextId = segment.endId; ; nextId = frame.endId) {
       const offset = segment.sizeBytes + frame.end;
       const state = frame.nextChecked();
+      if (state === 'whole' && !isWellFormed(frame)) {
+        throw corrupt(segment.file!.path, offset, 'the frame is malformed');
+      }
       if (state === 'whole' && nextId === UNKNOWN_ID) {
         nextId = segment.fromId = segment.endId = frame.fromId;
       }

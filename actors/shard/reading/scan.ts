@@ -44,14 +44,7 @@ class Batch implements Visitor {
     const { messages, scan } = this;
     this.full = this.sizeBytes + record.sizeBytes > scan.maxBytes;
     if (this.full && (messages.length > 0 || !scan.emptyHanded)) return 'refuse';
-    const message: Message = {
-      id: record.id,
-      shard: this.tools.shardName,
-      bucket: record.bucket,
-      timestamp: record.timestamp,
-      payload: this.#payloadOf(record),
-    };
-    if (record.flags !== 0) addFields(message, record);
+    const message = this.#decode(record);
     if (scan.selection.group) {
       (message as GroupMessage).partition = this.tools.partitions[this.walk.matcher.partition]!.id;
     }
@@ -74,6 +67,20 @@ class Batch implements Visitor {
   /** The most messages that may yet come: a reader that has caught up needs no large slab. */
   #expected({ id }: RecordView): number {
     return Math.min(this.scan.maxCount - this.messages.length, this.endId - id);
+  }
+
+  #decode(record: RecordView): Message {
+    const { id, bucket, timestamp } = record;
+    const { shardName: shard, directory } = this.tools;
+    try {
+      const message: Message = { id, shard, bucket, timestamp, payload: this.#payloadOf(record) };
+      if (record.flags !== 0) addFields(message, record);
+      return message;
+    } catch (cause) {
+      this.walk.position = id;
+      const problem = `The message ${id} in ${directory} cannot be decoded.`;
+      throw new SpillwayError('CORRUPT', `${problem} Restore it from a backup.`, { cause });
+    }
   }
 
   #payloadOf(record: RecordView): unknown {
