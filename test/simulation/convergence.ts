@@ -63,6 +63,14 @@ export async function checkEmpties(
   });
 }
 
+/** No failure has left any of the spill quota reserved. */
+export async function checkQuotaIsWhole({ system }: Session): Promise<void> {
+  const { details } = allNodes(system.dump().root).find(({ kind }) => kind === 'SpillingService')!;
+  if (details.quotaBytes === undefined) return;
+  await using store = system.spill.open('whole quota');
+  await store.put(1, Buffer.alloc(Number(details.quotaBytes) - Number(details.diskBytes)));
+}
+
 /** After `close`. */
 export function checkReleased({ history, disk, loop }: World): void {
   history.check(disk.descriptors.size === 0, `${disk.descriptors.size} descriptors are left open`);

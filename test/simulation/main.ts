@@ -1,4 +1,4 @@
-/** `npm run simulate -- [--seeds 1000] [--from 1] [--trace] [--json]`; `--seed 7` replays one. */
+/** `npm run simulate -- [--seeds 1000] [--from 1] [--bail] [--trace] [--json]`; `--seed 7` replays one. */
 import { register } from 'node:module';
 import { parseArgs } from 'node:util';
 
@@ -11,6 +11,7 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     seed: { type: 'string' },
     trace: { type: 'boolean', default: false },
+    bail: { type: 'boolean', default: false },
     json: { type: 'boolean', default: false },
   },
 });
@@ -35,6 +36,7 @@ for (let seed = first; seed < first + count; seed++) {
   if (!violation) continue;
   violations[seed] = violation;
   console.error(`seed ${seed}: ${violation}\n  replay: npm run simulate -- --seed ${seed} --trace`);
+  if (values.bail) break;
 }
 
 const failed = Object.keys(violations).length;
@@ -47,6 +49,8 @@ else {
     row(event, coverage[event]!.times, coverage[event]!.seeds);
   }
   const seconds = ((performance.now() - startMs) / 1000).toFixed(1);
-  console.log(`${count} seeds from ${first} in ${seconds} s: ${failed} with a violation`);
+  console.log(
+    `${Object.keys(hashes).length} seeds from ${first} in ${seconds} s: ${failed} with a violation`,
+  );
 }
 process.exitCode = failed > 0 ? 1 : 0;

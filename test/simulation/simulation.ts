@@ -9,7 +9,7 @@ import { runGroup } from './clients/group.js';
 import { publish } from './clients/publisher.js';
 import { Session, tolerate } from './clients/session.js';
 import { subscribe } from './clients/subscriber.js';
-import { checkCatchesUp, checkEmpties, checkReleased } from './convergence.js';
+import { checkCatchesUp, checkEmpties, checkQuotaIsWhole, checkReleased } from './convergence.js';
 import type { History } from './history.js';
 import { Nemesis } from './nemesis.js';
 import { pickScenario, type Scenario } from './scenario.js';
@@ -114,6 +114,7 @@ class Simulation {
     session.reading = false;
     await session.ended('readers');
     await checkEmpties(session, this.#books);
+    await checkQuotaIsWhole(session);
     await session.system.close();
     checkReleased(world);
   }
