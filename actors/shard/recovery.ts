@@ -144,11 +144,9 @@ export class Recovery {
     yield* this.journal.truncate(this.#torn);
   }
 
-  /** The head or the rename that made them unused may be only in the page cache, so far. */
+  /** The rename that made them unused may be only in the page cache, so far. */
   *#remove(unused: readonly ListedFile[]): Task {
     const { scope, files, directory } = this.tools;
-    const { head } = this.journal;
-    if (head.wholeSlots === 2) yield* head.write({}, true);
     yield* scope.ask(files, { type: 'syncDirectory', path: directory });
     for (const { path } of unused) yield* scope.ask(files, { type: 'remove', path });
     yield* scope.ask(files, { type: 'syncDirectory', path: directory });
@@ -173,7 +171,7 @@ export class Recovery {
         { identity, idLimit: nextId, firstSegment: this.#extent.firstSegment },
         true,
       );
-    } else if (head.state.writes === 1) yield* head.write({}, true);
+    }
     yield* journal.sync();
     yield* tools.scope.tolerate(this.upkeep.retention.restore(Math.min(firstId, log.endId)));
     return nextId;

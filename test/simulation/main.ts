@@ -5,6 +5,8 @@ import { parseArgs } from 'node:util';
 register('./limits-hook.js', import.meta.url);
 const { simulate } = await import('./simulation.js');
 
+const PROGRESS_SEEDS = 250;
+
 const { values } = parseArgs({
   options: {
     seeds: { type: 'string', default: '1000' },
@@ -33,6 +35,8 @@ for (let seed = first; seed < first + count; seed++) {
     sum.times += times;
     sum.seeds += 1;
   }
+  const done = seed - first + 1;
+  if (done % PROGRESS_SEEDS === 0 && done < count) console.error(`${done} seeds done`);
   if (!violation) continue;
   violations[seed] = violation;
   console.error(`seed ${seed}: ${violation}\n  replay: npm run simulate -- --seed ${seed} --trace`);

@@ -94,7 +94,10 @@ export class Head implements HeadReading {
     const into = Buffer.alloc(2 * SLOT_BYTES);
     yield* this.tools.scope.ask(file.worker, { type: 'read', path: file.path, position: 0, into });
     Object.assign(this, decodeHead(into, file.path));
-    if (this.wholeSlots > 0) this.#file = file;
+    if (this.wholeSlots === 0) return;
+    this.#file = file;
+    // Its last sync may have failed or never come. Writing the same bytes again makes this one real.
+    yield* this.#overwrite(file, 0, into.subarray(0, file.sizeBytes), true);
     // Only a second write shows that whoever created it got as far as syncing the directories.
     if (this.state.writes === 1) yield* this.#syncDirectories();
   }
@@ -105,15 +108,22 @@ export class Head implements HeadReading {
   }
 
   *#write(changes: Partial<HeadState>, durable: boolean): Task {
-    const { scope } = this.tools;
     const state = { ...this.state, ...changes, writes: this.state.writes + 1 };
-    if (this.#file) {
-      const { worker, path } = this.#file;
-      const position = (state.writes % 2) * SLOT_BYTES;
-      yield* scope.ask(worker, { type: 'write', path, position, buffers: [encodeSlot(state)] });
-      if (durable) yield* scope.ask(worker, { type: 'sync', path, background: false });
-    } else this.#file = yield* this.#create(state);
+    const position = (state.writes % 2) * SLOT_BYTES;
+    if (this.#file) yield* this.#overwrite(this.#file, position, encodeSlot(state), durable);
+    else this.#file = yield* this.#create(state);
     this.state = state;
+  }
+
+  *#overwrite(
+    { worker, path }: StoredFile,
+    position: number,
+    bytes: Buffer,
+    durable: boolean,
+  ): Task {
+    const { scope } = this.tools;
+    yield* scope.ask(worker, { type: 'write', path, position, buffers: [bytes] });
+    if (durable) yield* scope.ask(worker, { type: 'sync', path, background: false });
   }
 
   *#create(state: HeadState): Task<StoredFile> {

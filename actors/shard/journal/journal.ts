@@ -54,6 +54,8 @@ export class Journal {
     const path = join(directory, formatSegmentName(segment) + suffix);
     const { file } = yield* scope.ask(files, { type: 'create', path, content: segmentHeader() });
     segment.file = file;
+    // A checkpoint may list it while it has only its header. A compaction syncs its own output.
+    if (suffix === '') this.#dirty.add(segment);
     this.#directoryDirty = true;
   }
 
