@@ -96,8 +96,16 @@ export interface Trouble {
   readonly id: number;
   readonly attempts: number;
   readonly error: string;
-  /** There is no dead-letter queue to move it to. */
+  /** It is past its retries, and no dead-letter queue takes it. */
   readonly forever: boolean;
+  /** The code with which the dead-letter queue refused it, if there is one. */
+  readonly refusal?: string;
+}
+
+/** What becomes of the message, as the start of a sentence. */
+export function fateOf({ forever, refusal }: Trouble): string {
+  if (refusal) return `Its deadLetter queue refuses it with ${refusal}, so it is retried for ever`;
+  return forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
 }
 
 /** What a pipelined member says of its handlers, for the dump. */

@@ -141,6 +141,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
       queue: this.identity.queue,
       group: this.identity.group,
       lag: this.#gauge.lag(isFiltered(filter)),
+      ...(this.#gauge.unknown && { lagUnknown: true }),
       missed: this.#gauge.missed,
       partitions: this.#tools.topology().partitions.length,
       epoch,

@@ -1,3 +1,4 @@
+import type { Measured } from '../../protocols/shard.js';
 import { Chore } from '../runtime/chore.js';
 import type { Task } from '../runtime/task.js';
 import { type GroupTools, queueOf } from './group-tools.js';
@@ -8,6 +9,8 @@ const MEASURE_MS = 1000;
 /** A group's lag for the dump, which cannot wait: the last count, and what has happened since. */
 export class LagGauge {
   missed = 0;
+  /** The last count failed. */
+  unknown = false;
   readonly #chore: Chore;
   #counted = 0;
   #storedAtCount = 0;
@@ -45,9 +48,14 @@ export class LagGauge {
     if (!topology().queues.has(queue)) return;
     const [stored, committed] = [storedCount(queue), this.#committedSince];
     const { shards } = queueOf(this.tools);
-    const measures = yield* scope.all(
-      shards.map((shard) => scope.ask(shard, { type: 'measure', group })),
-    );
+    let measures: Measured[] | undefined;
+    try {
+      measures = yield* scope.all(
+        shards.map((shard) => scope.ask(shard, { type: 'measure', group })),
+      );
+    } finally {
+      this.unknown = !measures;
+    }
     const groups = measures.flatMap((measure) => measure.groups);
     this.#counted = groups.flatMap(({ lags }) => lags).reduce((sum, [, lag]) => sum + lag, 0);
     this.missed = groups.reduce((sum, { missed }) => sum + missed, 0);

@@ -126,7 +126,8 @@ class QueueShard implements Behaviour<ShardProtocol> {
   }
 
   describe(): Details {
-    const { tools, log } = this.#source;
+    const { tools, log, loader } = this.#source;
+    const damage = loader.damageFrom(log.firstId);
     const stored = log.segments.filter((segment) => segment.file);
     return {
       storage: tools.settings().storage,
@@ -138,6 +139,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
       ramBytes: tools.account.bytes,
       diskBytes: stored.reduce((sum, segment) => sum + segment.sizeBytes, 0),
       spilledBytes: log.cache.spilledBytes,
+      ...(damage && { damage }),
     };
   }
 

@@ -122,16 +122,16 @@ export const address = field<string, string | number>(
   },
 );
 
-/** Only a shell expands `~`. Here it would make a directory of that name. */
+/** Only a shell expands `~` and `$HOME`. Here they would make a directory of that name. */
 function isPath(value: string): boolean {
-  return !/^~($|[/\\])/.test(value) && !value.includes('\0');
+  return !/^~($|[/\\])|^\$[A-Z_]+($|\/)|\$\{/.test(value) && !value.includes('\0');
 }
 
 export const path = textThat(
-  'a path, with "~" written out',
+  'a path, with "~" and shell variables written out',
   (value) => value !== '' && isPath(value),
 );
-export const pathOrEmpty = textThat('a path, with "~" written out', isPath);
+export const pathOrEmpty = textThat('a path, with "~" and shell variables written out', isPath);
 
 /** Named, so that the declaration files keep each key's comment for editors. */
 export type Section<

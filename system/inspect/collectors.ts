@@ -1,5 +1,6 @@
 /** prom-client metrics that hold no state: each reads its samples when it is scraped. */
 import { Counter, Gauge, Histogram, type Metric } from 'prom-client';
+import { printable } from '../../protocols/text.js';
 import { DURATION_BOUNDS_MS, type MethodMeter } from './meters.js';
 
 export type Sample = readonly [labels: Record<string, string>, value: number];
@@ -14,7 +15,11 @@ export function collected(
 ): Metric {
   function collect(this: Counter | Gauge): void {
     this.reset();
-    for (const [labels, value] of samples()) this.inc(labels, value);
+    for (const [labels, value] of samples()) {
+      // The text format escapes no control characters, and people read it in terminals.
+      for (const name in labels) labels[name] = printable(labels[name]!);
+      this.inc(labels, value);
+    }
   }
   const configuration = { name: `spillway_${name}`, help, labelNames, registers: [], collect };
   return name.endsWith('_total') ? new Counter(configuration) : new Gauge(configuration);

@@ -1,6 +1,6 @@
 /** Answers "why is nothing moving?" from the tree, in sentences that start at the cause. */
 import type { DumpMemory, DumpNode } from '../../protocols/dump.js';
-import type { MemberDetails, Trouble } from '../../protocols/groups.js';
+import { fateOf, type MemberDetails, type Trouble } from '../../protocols/groups.js';
 import type { ShortPoll } from '../../protocols/router.js';
 import { formatBytes, formatDuration, printable, quote } from '../../protocols/text.js';
 import { allNodes, listIn, numberIn } from './nodes.js';
@@ -58,6 +58,10 @@ function ofLifeCycle(node: DumpNode, waitersOf: WaitersOf): string[] {
   return status === 'restarting' ? [`${path} is restarting: ${cause}${waitersOf(node, 0)}`] : [];
 }
 
+function ofDamage({ path, details: { damage } }: DumpNode): string[] {
+  return typeof damage === 'string' ? [`${path} has messages that cannot be read: ${damage}`] : [];
+}
+
 function ofRefusal({ path, refusal }: DumpNode): string[] {
   if (!refusal) return [];
   const { code, message, agoMs } = refusal;
@@ -77,10 +81,10 @@ function ofMemory(node: DumpNode, { usedBytes, limitBytes, holders }: DumpMemory
   ];
 }
 
-function ofTrouble(group: string, { id, partition, attempts, error, forever }: Trouble): string {
+function ofTrouble(group: string, trouble: Trouble): string {
+  const { id, partition, attempts, error } = trouble;
   const failure = `has failed ${counted(attempts, 'time')} on message ${id} of partition ${partition}`;
-  const fate = forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
-  return `A handler of ${group} ${failure}: it threw ${error}. ${fate}, and holds up its partition.`;
+  return `A handler of ${group} ${failure}: it threw ${error}. ${fateOf(trouble)}, and holds up its partition.`;
 }
 
 function ofSlowMember(group: string, details: MemberDetails): string {
@@ -142,6 +146,7 @@ export function diagnose(root: DumpNode, memory: DumpMemory): string[] {
   return [
     nodes.flatMap((node) => ofDisk(node, waitersOf)),
     nodes.flatMap((node) => ofLifeCycle(node, waitersOf)),
+    nodes.flatMap(ofDamage),
     nodes.flatMap(ofRefusal),
     ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
     ofMembers((group, { troubles = [] }) =>

@@ -33,7 +33,7 @@ function kindFacts(node: DumpNode): Fact[] {
       return [count('partitions'), count('groups')];
     case 'ConsumerGroup':
       return [
-        count('lag'),
+        details.lagUnknown ? 'lag unknown' : count('lag'),
         unlessZero('missed', count('missed')),
         `members ${listIn(node, 'members').length}`,
         count('epoch'),

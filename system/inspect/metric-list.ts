@@ -86,7 +86,7 @@ function groupMetrics(meters: Meters, nodes: Nodes): Metric[] {
     ofActors('group_members', 'Members, waiting ones included.', (node) => members(node).length),
     ofActors(
       'group_stuck_messages',
-      'Messages past their retries, with no dead-letter queue.',
+      'Messages past their retries, that no dead-letter queue takes.',
       stuck,
     ),
     ofWorkers('group_handled_total', 'Handler calls that succeeded.', 'handled'),

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { systemPorts } from '../../system/adapters/index.js';
 import { formatDump } from '../../system/index.js';
 import {
@@ -12,7 +13,7 @@ import {
 import { crashActor } from '../support/crash.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
+import { failure, filesUnder, nodesOf, until, useSandbox } from '../support/sandbox.js';
 
 const GROUP = 'spillway/orchestrator/jobs.g';
 
@@ -24,6 +25,41 @@ describe('diagnosis', () => {
     [clock, faulty] = [new ManualClock(), new FaultyDisk()];
     sw = await sandbox().start(config, { ports: { clock, disk: faulty.disk, ...ports } });
   }
+
+  it('names a damaged file that a reader has met, and shows no lag that it cannot count', async () => {
+    await start(groupConfig());
+    for (let round = 0; round < 8; round++)
+      await sw.queue('jobs').publish({ payload: Buffer.alloc(100_000), routingKey: 'r' });
+    const member = sw.queue('jobs').joinGroup('g', { routingKey: 'r' });
+    await until(() => assignment(sw).length === 1);
+    await member.close();
+    await sw.close();
+    const { path } = filesUnder(sandbox().dataDir).find((file) => file.path.endsWith('.seg'));
+    writeFileSync(path, readFileSync(path).fill(1, 400_000, 400_008));
+    await start(groupConfig());
+    await until(() => /lag unknown/.test(formatDump(sw.dump())));
+    assert.match(
+      sw.dump().diagnosis[0],
+      /core-1\/jobs has messages that cannot be read: .*\.seg is damaged/,
+    );
+    await sw.queue('jobs').purge();
+    assert.deepEqual(sw.dump().diagnosis, []);
+  });
+
+  it('says why a dead-letter queue does not take a message, and counts that as stuck', async () => {
+    await start({
+      ...groupConfig(),
+      queues: ['jobs', { name: 'dead\u001b', max_message_size: 10 }],
+    });
+    await sw.queue('jobs').publish({ payload: 1 });
+    sw.queue('jobs').consume('g', () => assert.fail(), { retries: 0, deadLetter: 'dead\u001b' });
+    await ticking(() =>
+      /refuses it with TOO_LARGE, so it is retried for ever/.test(sw.dump().diagnosis),
+    );
+    const metrics = await sw.metrics();
+    assert.match(metrics, /^spillway_group_stuck_messages\{queue="jobs",group="g"\} 1$/m);
+    assert.equal(metrics.includes('\u001b'), false);
+  });
 
   /** Waits for work that needs timers to fire, while no time passes. */
   const ticking = (condition) => until(async () => (await clock.advance(0), condition()));

@@ -21,6 +21,14 @@ describe('slips of the hand', () => {
     );
   });
 
+  it('takes no shell variable for a directory, and shows no password of an address', async () => {
+    for (const data_dir of ['${HOME}/data', '$HOME/data']) {
+      await assert.rejects(sandbox().start({ data_dir }), failure('CONFIG_INVALID', /data_dir/));
+    }
+    const hidden = failure('CONFIG_INVALID', /^(?!.*HUNTER2).*listen/s);
+    await assert.rejects(sandbox().start({ listen: 'a:HUNTER2@127.0.0.1:3' }), hidden);
+  });
+
   it("names a schema's own keys in its errors, and none that only the payload has", async () => {
     const system = await sandbox().start({ queues: ['q'] });
     const users = z.strictObject({ teams: z.array(z.record(z.string(), z.number())).optional() });

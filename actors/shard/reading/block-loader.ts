@@ -10,6 +10,7 @@ import { borrow, giveBack, type ShardTools } from '../shard-tools.js';
 /** Brings blocks back into the cache, from the journal or the SpillingService, and checks them. */
 export class BlockLoader {
   readonly #loading = new Map<number, Signal>();
+  #damaged: { segment: Segment; block: Block; error: SpillwayError } | undefined;
 
   constructor(
     private readonly tools: ShardTools,
@@ -46,8 +47,16 @@ export class BlockLoader {
       return buffer;
     }
     giveBack(this.tools, buffer);
-    if (failure && !segment.gone) throw failure;
-    return undefined;
+    if (!failure || segment.gone) return undefined;
+    if (failure.code === 'CORRUPT') this.#damaged = { segment, block, error: failure };
+    throw failure;
+  }
+
+  /** The damage that a reader last met, for as long as its messages are retained. */
+  damageFrom(firstId: number): string | undefined {
+    const damaged = this.#damaged;
+    if (!damaged || damaged.segment.gone || damaged.block.endId <= firstId) return undefined;
+    return damaged.error.message;
   }
 
   /** Starts to load a block that a reader is likely to want soon. */

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { expected, kindOfError, messageOf, SpillwayError } from '../../../protocols/errors.js';
-import type { Trouble, WorkReport } from '../../../protocols/groups.js';
+import { fateOf, type Trouble, type WorkReport } from '../../../protocols/groups.js';
 import { MAX_PROCESSING_MS } from '../../../protocols/limits.js';
 import type { GroupMeter } from '../../inspect/meters.js';
 import type { Link } from '../link.js';
@@ -102,13 +102,14 @@ export class Attempts {
     this.#meter.failures += 1;
     if (onError) callHost(link, 'onError', () => onError(error, job.message));
     const spent = job.attempts > retries;
-    const buried = spent && deadLetter !== undefined && (await this.#bury(job, deadLetter, error));
+    const burying = spent && deadLetter !== undefined;
+    const refusal = burying ? await this.#bury(job, deadLetter, error) : undefined;
     if (job.lane.abandoned) return;
-    if (buried) {
+    if (burying && !refusal) {
       if (this.#troubles.delete(job)) this.tools.membership.syncNow();
       return dispatcher.finish(job);
     }
-    this.#noteTrouble(job, error, spent && deadLetter === undefined);
+    this.#noteTrouble(job, error, spent, refusal);
     if (!job.lane.draining) {
       const delayMs = backoffMs(backoff, job.attempts);
       job.cancelRetry = link.system.clock.after(delayMs, () => void this.#retry(job));
@@ -145,7 +146,8 @@ export class Attempts {
     leaveAsSlow();
   }
 
-  async #bury(job: Job, deadLetter: string, cause: unknown): Promise<boolean> {
+  /** Returns the code of a refusal. */
+  async #bury(job: Job, deadLetter: string, cause: unknown): Promise<string | undefined> {
     const { link, membership, options } = this.tools;
     const { id, attempts, lane } = job;
     const { partition, epoch, member } = lane;
@@ -165,27 +167,34 @@ export class Attempts {
       const message = `A message could not be moved to its dead-letter queue, and is retried: ${messageOf(failure)}`;
       link.system.logger.error({ ...this.#fields(job), code: expected(failure).code }, message);
       if (options.onError) callHost(link, 'onError', () => options.onError!(failure));
-      return false;
+      return expected(failure).code;
     }
     this.#meter.deadLetters += 1;
     const message = `A handler threw ${kindOfError(cause)}, and its message went to the dead-letter queue.`;
     link.system.logger.warn({ ...this.#fields(job), deadLetter }, message);
-    return true;
+    return undefined;
   }
 
-  #noteTrouble(job: Job, cause: unknown, forever: boolean): void {
+  #noteTrouble(job: Job, cause: unknown, forever: boolean, refusal: string | undefined): void {
     const { link, membership } = this.tools;
     const { id, attempts, lane } = job;
     const error = kindOfError(cause);
     const turnedForever = forever && !this.#troubles.get(job)?.forever;
-    this.#troubles.set(job, { partition: lane.partition, id, attempts, error, forever });
+    const trouble = {
+      partition: lane.partition,
+      id,
+      attempts,
+      error,
+      forever,
+      ...(refusal && { refusal }),
+    };
+    this.#troubles.set(job, trouble);
     if (this.#troubles.size <= REPORTED_TROUBLES) membership.syncNow();
     // Attempts 1, 2, 4, 8 and so on.
     if (!turnedForever && (attempts & (attempts - 1)) !== 0) return;
-    const fate = forever ? 'With no deadLetter queue it is retried for ever' : 'It is retried';
     link.system.logger.warn(
       this.#fields(job),
-      `A handler threw ${error}. ${fate}, and its key waits.`,
+      `A handler threw ${error}. ${fateOf(trouble)}, and its key waits.`,
     );
   }
 
