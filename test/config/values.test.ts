@@ -186,7 +186,7 @@ describe('configuration: values', () => {
     assert.equal(dataDir, join(dirname(path), '../data'));
     assert.equal(spilling.root, join(dirname(path), 'spill'));
     assert.equal((await readSettings({ data_dir: 'data' })).dataDir, resolve('data'));
-    assert.match(await refusal({ data_dir: '~/data' }), /"~" written out/);
+    assert.match(await refusal({ data_dir: '~/data' }), /"~" and shell variables written out/);
   });
 
   it("neither changes the caller's object nor sees later changes to it", async () => {
