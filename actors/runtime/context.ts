@@ -21,6 +21,9 @@ class Outstanding extends Link {
   }
 }
 
+/** Background work may meet the same failure at every append. */
+const REPEAT_WARNING_MS = 10_000;
+
 type Outcome<Value> = { readonly value: Value } | { readonly error: unknown };
 
 /** One incarnation's way to the rest of the system. Once it has ended, nothing of it runs again. */
@@ -31,6 +34,7 @@ export class Context<Protocol extends Exchange = never> {
   readonly #timers = new Set<Cancel>();
   readonly #outstanding = new Chain<Outstanding>();
   #ended = false;
+  #warned: { readonly message: string; readonly atMs: number } | undefined;
   #onQuiet: (() => void) | undefined;
 
   constructor(cell: Cell) {
@@ -145,6 +149,10 @@ export class Context<Protocol extends Exchange = never> {
       yield* task;
     } catch (error) {
       const { code, message } = expected(error);
+      const nowMs = this.clock.elapsedMs();
+      if (message === this.#warned?.message && nowMs - this.#warned.atMs < REPEAT_WARNING_MS)
+        return;
+      this.#warned = { message, atMs: nowMs };
       this.logger.warn({ actor: this.#cell.path, code }, message);
     }
   }

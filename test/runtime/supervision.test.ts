@@ -22,6 +22,19 @@ describe('runtime: replies', () => {
     assert.deepEqual(replies, ['done']);
   });
 
+  it('logs a failure that background work keeps meeting once in ten seconds', async () => {
+    const actor = rig().spawn('a');
+    const fail = (letter, context) => {
+      context.attempt(context.perform('write the index', Promise.reject(new Error('full'))));
+      reply(letter);
+    };
+    for (let seconds = 0; seconds < 15; seconds++) {
+      await rig().ask(actor, fail);
+      await rig().clock.advance(1000);
+    }
+    assert.equal(rig().logs.length, 2);
+  });
+
   it('fails what a crash interrupts, and keeps the mailbox for the next incarnation', async () => {
     const actor = rig().spawn('a', { writes: ['write'] });
     const replies = [
