@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import { invalidRequest } from '../../protocols/check.js';
+import { systemCodeOf } from '../../protocols/errors.js';
 import { corrupt } from '../../protocols/format.js';
 import { BACKUP_CHUNK_BYTES } from '../../protocols/limits.js';
 import type { DirectoryEntry, Disk } from '../../protocols/ports.js';
@@ -7,6 +8,10 @@ import { CATALOG, QUEUES, UNFINISHED_BACKUP } from '../data-directory.js';
 import { withFile, writeSynced } from '../durable-files.js';
 
 const NO_BYTES = new Uint8Array();
+const FILE_IN_THE_WAY: Partial<Record<string, string>> = {
+  EEXIST: 'is a file',
+  ENOTDIR: 'is below a file',
+};
 
 /** A backup's directory while it is written. Paths are relative to it, and to the source. */
 export class Copy {
@@ -25,7 +30,11 @@ export class Copy {
     target: string,
     fill: (copy: Copy) => Promise<void>,
   ): Promise<void> {
-    await disk.makeDirectory(target);
+    await disk.makeDirectory(target).catch((error: unknown) => {
+      const problem = FILE_IN_THE_WAY[systemCodeOf(error) ?? ''];
+      if (!problem) throw error;
+      throw invalidRequest('directory', `${target} ${problem}. Choose an empty or a new directory`);
+    });
     const lock = await disk.lock(target);
     try {
       if (!lock || (await disk.list(target)).length > 0) {

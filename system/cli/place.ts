@@ -30,10 +30,14 @@ export async function withPath<Options extends PlaceOptions>(
   return { ...options, [status.isDirectory() ? 'dataDir' : 'config']: path };
 }
 
+async function isFile(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isFile() ?? false;
+}
+
 export async function findPlace(options: PlaceOptions): Promise<Place> {
   if (options.config === undefined) {
     const dataDir = resolve(options.dataDir ?? DEFAULT_DATA_DIR);
-    if ((await stat(dataDir).catch(() => undefined))?.isFile()) {
+    if (await isFile(dataDir)) {
       throw new Failure(Exit.usage, `${dataDir} is a file. Give a configuration with --config.`);
     }
     return { dataDir, config: undefined };
@@ -41,6 +45,8 @@ export async function findPlace(options: PlaceOptions): Promise<Place> {
   const { loadConfig } = await import('../../config/index.js');
   const config = await loadConfig(options.config, { instance: options.instance });
   const dataDir = resolve(options.dataDir ?? config.data_dir!);
+  if (await isFile(dataDir))
+    throw new Failure(Exit.usage, `${dataDir} is a file, not a data directory.`);
   return { dataDir, config: { ...config, data_dir: dataDir } };
 }
 

@@ -1,15 +1,15 @@
 /** Reaches a data directory: through the program that runs there, or else by opening it. */
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { connect, type Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { SpillwayError, systemCodeOf } from '../../protocols/errors.js';
+import { printable } from '../../protocols/text.js';
 import { isLockName, withShortPath } from '../adapters/directory-lock.js';
 import type { Answerer } from '../net/socket/events.js';
 import { Exit, Failure } from './failure.js';
 import { findPlace, noDataDirectory, type Place, type PlaceOptions } from './place.js';
-import { remark } from './terminal.js';
+import { remark, stderr } from './terminal.js';
 
 /** How long a directory's owner may take to answer, and the pause before asking it again. */
 const ANSWER_TIMEOUT_MS = 10_000;
@@ -23,6 +23,8 @@ export interface Session extends Answerer, AsyncDisposable {
 export interface Needs {
   /** It looks at a running program, so opening the directory would show nothing. */
   readonly running?: boolean;
+  /** It changes the data, so it starts as configured. Any other drops nothing. */
+  readonly changes?: boolean;
   /** It may be the first to use the directory. */
   readonly creates?: boolean;
   /** It runs for long. If it opens the directory, it answers other commands meanwhile. */
@@ -91,7 +93,18 @@ async function join(socket: Socket, timeout: AbortSignal): Promise<Session | und
 /** Unset if another process has taken the directory meanwhile. */
 async function open(place: Place, needs: Needs): Promise<Session | undefined> {
   const { dataDir, config } = place;
-  if (!existsSync(dataDir) && !(config && needs.creates)) throw noDataDirectory(place);
+  const { isDataDirectory, isVacant } = await import('./stored.js');
+  // In this order, a first start that ends between the two does not look like a stranger's files.
+  const vacant = await isVacant(dataDir);
+  const creating = !(await isDataDirectory(dataDir));
+  if (creating && !(config && needs.creates)) throw noDataDirectory(place);
+  if (creating && !vacant) {
+    throw new Failure(
+      Exit.unavailable,
+      `${dataDir} is not a data directory, and is not empty.`,
+      'Name a data directory, or an empty or a new one.',
+    );
+  }
   if (needs.running || !config) {
     throw new Failure(
       Exit.unavailable,
@@ -102,7 +115,12 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
     );
   }
   const { openDirectory } = await import('./own-system.js');
-  const session = await openDirectory(config, needs.lasting ?? false);
+  const { lookingConfig } = await import('./looking.js');
+  const opened = needs.changes ? config : await lookingConfig(config);
+  const session = await openDirectory(opened, needs.lasting ?? false);
+  if (session && creating && (await isDataDirectory(dataDir))) {
+    await stderr.print([`Created a data directory at ${printable(dataDir)}.`]);
+  }
   if (session && needs.lasting) {
     remark(`Nothing ran in ${dataDir}, so this command holds it until it ends.`);
   }

@@ -2,11 +2,20 @@ import { stdout } from './terminal.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 
-/** Aborts at the first SIGINT or SIGTERM, with its name. The next one ends the process at once. */
+/** `timeout` signals both its child and its group, and `npx` passes on what the terminal sent. */
+const ECHO_MS = 500;
+
+/**
+ * Aborts at the first SIGINT or SIGTERM, with its name. The next one ends the process at once,
+ * unless it comes so soon that it is an echo of the first.
+ */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
-  const interrupt = (name: NodeJS.Signals): void => {
+  const stopListening = (): void => {
     for (const signal of SIGNALS) process.off(signal, interrupt);
+  };
+  const interrupt = (name: NodeJS.Signals): void => {
+    setTimeout(stopListening, ECHO_MS).unref();
     controller.abort(name);
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);

@@ -6,6 +6,12 @@ import { assertFailed, useCommands } from './support.js';
 describe('spillway backup', () => {
   const cli = useCommands();
 
+  it('says that its target is a file, or below one', async () => {
+    await cli.start();
+    assertFailed(await cli.run(['backup', cli.write('file', 'x')]), 1, /file is a file\./);
+    assertFailed(await cli.run(['backup', 'file/copy']), 1, /copy is below a file\./);
+  });
+
   it('copies a running or an idle directory to one that verifies and opens', async () => {
     const system = await cli.start();
     await system.queue('q').publish({ payload: 'kept' });

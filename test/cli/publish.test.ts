@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { parseJson } from '../../system/cli/publish/json.js';
 import { assertFailed, payloads, stored, useCommands } from './support.js';
 
 describe('spillway publish', () => {
@@ -42,6 +43,25 @@ describe('spillway publish', () => {
         [orders[1], 'c2', '2'],
       ],
     );
+  });
+
+  it('gives the position of a mistake in JSON and none of the line, and refuses infinity', async () => {
+    const positions = { secret: 1, '{"a":secret}': 6, '{"secret" 1}': 11, '[1.5,"\\u00e9"] x': 16 };
+    for (const [line, position] of Object.entries(positions)) {
+      const message = `It is not JSON: there is a mistake at position ${position}.`;
+      assert.throws(() => parseJson(line), { message });
+    }
+    assert.throws(() => parseJson('["secret'), /it ends too soon at position 9\.$/);
+    for (const line of ['-1E+999', '{"a":[1.5e0400]}'])
+      assert.throws(() => parseJson(line), /too large/);
+    assert.deepEqual(parseJson('[1e308,"1e999"]'), [1e308, '1e999']);
+    const system = await cli.start();
+    assertFailed(
+      await cli.run(['publish', 'q', '--json', '1', '1e999']),
+      1,
+      /Argument 2: .*too large/,
+    );
+    assert.deepEqual(await payloads(system), [1]);
   });
 
   const badLines = {

@@ -27,6 +27,21 @@ describe('spillway tail', () => {
     await polling(system, 0);
   });
 
+  it('takes a signal that comes twice for one, and prints its cursor', async () => {
+    const system = await cli.start();
+    await system.queue('q').publish({ payload: 'read' });
+    await system.close();
+    const args = ['tail', 'q', '--payloads', '-c', cli.configure({ queues: ['q'] })];
+    // The echo comes just after the first signal has been handled.
+    const echo = `process.once('SIGINT', () => setImmediate(() => process.kill(process.pid, 'SIGINT')))`;
+    const env = { NODE_OPTIONS: `--require ./${cli.write('echo.cjs', echo)}` };
+    const tail = cli.launch([...args, '--from', 'start', '--cursor'], { env });
+    await tail.printed(/read/);
+    const { status, stderr } = await tail.stop('SIGINT');
+    assert.equal(status, 0);
+    assert.equal(await cli.output([...args, '--no-follow', '--from', stderr.trim()]), '');
+  });
+
   it('filters, counts, and goes on from its cursor, without waiting for a timeout', async () => {
     const system = await cli.start({ queues: [{ name: 'q', poll_batch_timeout: 3600 }] });
     await system
@@ -160,6 +175,11 @@ describe('spillway dump and trace', () => {
     await watch.printed(/Ctrl-C ends/);
     watch.child.stdin.write('\x03');
     assert((await watch.ended).stdout.endsWith('\x1b[?25h\x1b[?1049l'));
+  });
+
+  it('refuses to trace an actor that does not exist', async () => {
+    await cli.start();
+    assertFailed(await cli.run(['trace', '--actor', 'nope']), 1, /There is no actor "nope"/);
   });
 
   it('traces events without their content', async () => {

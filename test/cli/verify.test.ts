@@ -87,6 +87,8 @@ describe('spillway verify', () => {
     const broken = await cli.start(CONFIG);
     await assert.rejects(broken.queue('q').stats(), failure('CORRUPT'));
     assertFailed(await cli.run(['stats']), 5, /CORRUPT/);
+    const groups = await cli.run(['groups']);
+    assert.deepEqual([groups.status, groups.stdout], [5, '']);
     await broken.close();
     assert.match(
       await cli.output(['verify', '--salvage']),
@@ -117,6 +119,35 @@ describe('spillway verify', () => {
     flip(path, readFileSync(path).indexOf('<here>'));
     assert.match(await cli.output(['verify', '--salvage']), /Lost ids: 2\n/);
     assert.equal((await ids(await cli.start(CONFIG))).length, 41);
+  });
+
+  for (const [lost, kept] of [
+    ['q', 0],
+    ['q/core-1', 0],
+    ['q/core-1/head', 20],
+  ]) {
+    it(`says that messages may be lost without ${lost}, until a salvage`, async () => {
+      await fill(await cli.start(CONFIG), 2, 10);
+      rmSync(join(cli.dataDir(), 'queues', lost), { recursive: true });
+      assertFailed(await cli.run(['stats', '-c', cli.configure(CONFIG)]), 5, /may be lost/);
+      const { status, stdout } = await cli.run(['verify']);
+      assert.equal(status, 5);
+      assert.match(stdout, /Messages may be lost/);
+      await cli.output(['verify', '--salvage']);
+      assert.match(await cli.output(['verify']), new RegExp(`\\n\\nNo damage .* ${kept} messages`));
+      const system = await cli.start(CONFIG);
+      assert((await system.queue('q').publish({ payload: 'next' })).id > 20);
+      assert.equal((await ids(system)).length, kept + 1);
+    });
+  }
+
+  it('says that groups may be gone, and names those that the index knows', async () => {
+    await fill(await cli.start(CONFIG), 2, 10);
+    const [{ path }] = segmentsIn(cli.dataDir());
+    truncateSync(path, readFileSync(path).indexOf('<5>'));
+    assert.match((await cli.run(['verify'])).stdout, /Any group that was created .* is gone/);
+    const { shards } = JSON.parse(await cli.output(['verify', '--salvage', '--json']));
+    assert.deepEqual([shards[0].lostGroups, shards[0].groupsInDoubt], [['g'], true]);
   });
 
   it('sets a damaged catalog aside', async () => {

@@ -1,15 +1,12 @@
-import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { Document, visit } from 'yaml';
 import { loadConfig, readSettings } from '../../../config/index.js';
 import { cutPartitions } from '../../../config/partitions.js';
 import type { Settings } from '../../../config/settings.js';
 import { printable } from '../../../protocols/text.js';
-import { nextCatalog, parseCatalog } from '../../catalog.js';
-import { CATALOG } from '../../data-directory.js';
+import { nextCatalog } from '../../catalog.js';
 import { effectiveConfig } from '../effective-config.js';
 import { countOf, formatRange, formatRuns, toJson } from '../format.js';
+import { readCatalog } from '../stored.js';
 import { table } from '../table.js';
 import { stdout } from '../terminal.js';
 
@@ -61,8 +58,7 @@ export async function run(file: string, { instance, json, quiet }: Options): Pro
 
 /** Throws what a start would, if the data that exists was made with other settings. */
 async function checkAgainstData(settings: Settings): Promise<void> {
-  const path = join(settings.dataDir, CATALOG);
-  if (existsSync(path)) nextCatalog(parseCatalog(await readFile(path, 'utf8'), path), settings);
+  nextCatalog(await readCatalog(settings.dataDir), settings);
 }
 
 function section(title: string, lines: readonly string[]): string[] {

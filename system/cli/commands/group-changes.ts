@@ -15,7 +15,7 @@ export async function seek(
   to: From,
   options: PlaceOptions,
 ): Promise<void> {
-  await using session = await openSession(options);
+  await using session = await openSession(options, { changes: true });
   await session.ask({ type: 'seek', queue, group, to });
   const { groups } = await session.ask({ type: 'stats', queue });
   const lag = groups.find(({ name }) => name === group)?.lag ?? 0;
@@ -30,7 +30,7 @@ export async function redrive(
   deadLetter: string,
   options: PlaceOptions,
 ): Promise<void> {
-  await using session = await openSession(options);
+  await using session = await openSession(options, { changes: true });
   const { count } = await session.ask({ type: 'redrive', queue, group, deadLetter });
   await stdout.print([
     `Handed ${countOf(count, 'dead letter')} back to ${describe(queue, group)}.`,
@@ -38,7 +38,7 @@ export async function redrive(
 }
 
 export async function remove(queue: string, group: string, options: PlaceOptions): Promise<void> {
-  await using session = await openSession(options);
+  await using session = await openSession(options, { changes: true });
   await session.ask({ type: 'deleteGroup', queue, group });
   await stdout.print([`Deleted ${describe(queue, group)}.`]);
 }

@@ -88,5 +88,7 @@ export async function run(
   }
   if (options.json) return stdout.print([toJson(named ? [named] : all)]);
   if (named) return stdout.print([...overview([named]), ...details(named)]);
-  await stdout.print(all.length > 0 ? overview(all) : ['There are no groups.']);
+  if (all.length > 0) return stdout.print(overview(all));
+  // A queue whose failure has been reported may have some.
+  if (!process.exitCode) await stdout.print(['There are no groups.']);
 }

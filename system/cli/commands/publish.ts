@@ -76,7 +76,7 @@ export async function run(queue: string, payloads: string[], options: Options): 
   }
   const input = payloads.length > 0 ? undefined : new Input(options.file);
   const lasting = input !== undefined && input.sizeBytes === undefined;
-  await using session = await openSession(options, { creates: true, lasting });
+  await using session = await openSession(options, { changes: true, creates: true, lasting });
   const limitBytes = MOST_ESCAPE_BYTES * (await findTarget(session, queue)).maxMessageBytes;
   const sender = new Sender(session, queue, options.ids ?? false);
   const progress = new Progress(sender, input, !options.quiet && !options.ids);

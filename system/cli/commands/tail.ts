@@ -68,7 +68,7 @@ export async function run(queue: string, options: Options): Promise<void> {
   if (!follow && from === 'end') {
     throw new Failure(Exit.usage, '--from end with --no-follow has nothing to print.');
   }
-  await using session = await openSession(options, { lasting: follow, creates: follow });
+  await using session = await openSession(options, { lasting: follow });
   const request = {
     type: 'poll',
     queue,

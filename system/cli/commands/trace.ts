@@ -1,6 +1,7 @@
 import type { TraceEvent } from '../../../protocols/dump.js';
 import { printable, quote } from '../../../protocols/text.js';
 import { allNodes } from '../../inspect/nodes.js';
+import { Exit, Failure } from '../failure.js';
 import { countOf, toJson } from '../format.js';
 import { type PlaceOptions, withPath } from '../place.js';
 import { openSession } from '../session.js';
@@ -33,7 +34,11 @@ export async function run(path: string | undefined, options: Options): Promise<v
   if (actor !== undefined) {
     const { dump } = await session.ask({ type: 'dump' });
     if (!allNodes(dump.root).some((node) => node.path === actor)) {
-      remark(`There is no actor ${quote(actor)} yet. \`spillway dump --json\` has the paths.`);
+      throw new Failure(
+        Exit.failed,
+        `There is no actor ${quote(actor)}.`,
+        '`spillway dump --json` has the paths.',
+      );
     }
   }
   await session.ask({ type: 'trace', path: actor });

@@ -4,9 +4,10 @@ import { CATALOG } from '../../data-directory.js';
 import { Exit, Failure } from '../failure.js';
 import { countOf, formatRange, toJson } from '../format.js';
 import { findPlace, noDataDirectory, type PlaceOptions, withPath } from '../place.js';
+import { isDataDirectory } from '../stored.js';
 import { table } from '../table.js';
 import { stdout } from '../terminal.js';
-import { isDataDirectory, verifyDirectory } from '../verify/directory.js';
+import { verifyDirectory } from '../verify/directory.js';
 import type { Findings, LostIds, Verdict } from '../verify/findings.js';
 
 interface Options extends PlaceOptions {
@@ -18,7 +19,8 @@ function describeLoss({ from, to, atEnd }: LostIds): string {
   return atEnd && from < to ? `from ${from} on (none above ${to})` : formatRange(from, to);
 }
 
-function describeDamage({ queue, shard, damage, lostIds, lostGroups }: Findings): string[] {
+function describeDamage(findings: Findings): string[] {
+  const { queue, shard, damage, lostIds, endUnknown, lostGroups, groupsInDoubt } = findings;
   if (damage.length === 0) return [];
   const places = damage.map(({ file, offset, unreadableBytes, problem }) => {
     const extent = unreadableBytes > 0 ? ` (${formatBytes(unreadableBytes)} unreadable)` : '';
@@ -28,8 +30,12 @@ function describeDamage({ queue, shard, damage, lostIds, lostGroups }: Findings)
     '',
     stdout.paint('bold', `Queue ${quote(queue)}, shard ${quote(shard)}:`),
     ...places,
-    `  Lost ids: ${lostIds.map(describeLoss).join(', ') || 'none'}`,
+    `  Lost ids: ${lostIds.map(describeLoss).join(', ') || (endUnknown ? 'unknown' : 'none')}`,
+    ...(endUnknown ? ['  Messages may be lost: nothing tells where the journal ended.'] : []),
     ...lostGroups.map((name) => `  The group ${quote(name)} has lost its place on this shard.`),
+    ...(groupsInDoubt
+      ? ['  Any group that was created in a lost stretch is gone from this shard.']
+      : []),
   ];
 }
 
@@ -74,7 +80,7 @@ function describe(verdict: Verdict): string[] {
 export async function run(path: string | undefined, options: Options): Promise<void> {
   const place = await findPlace(await withPath(path, options));
   const { dataDir } = place;
-  if (!isDataDirectory(dataDir)) throw noDataDirectory(place);
+  if (!(await isDataDirectory(dataDir))) throw noDataDirectory(place);
   const lock = await lockDirectory(dataDir);
   if (!lock) {
     const advice = 'Stop the program that runs there, or verify a copy made by `spillway backup`.';

@@ -4,6 +4,7 @@ import { check } from '../../../protocols/check.js';
 import { messageOf } from '../../../protocols/errors.js';
 import type { BatchItem, NewMessage } from '../../../protocols/messages.js';
 import { quote } from '../../../protocols/text.js';
+import { parseJson } from './json.js';
 import { BadLine } from './lines.js';
 
 export interface ParseOptions {
@@ -43,20 +44,6 @@ const messageSchema = z
     ({ payload, payloadBase64 }) => (payload === undefined) !== (payloadBase64 === undefined),
     'expected either payload or payloadBase64',
   );
-
-function refuseRounded(_key: string, value: unknown): unknown {
-  if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-  throw new Error('It has a number that is too large to keep exactly. Put it in quotes.');
-}
-
-function parseJson(line: string): unknown {
-  try {
-    // A reviver is slow, so only a line with a long integer gets one.
-    return JSON.parse(line, /(?<![\d."])\d{16}/.test(line) ? refuseRounded : undefined);
-  } catch (error) {
-    throw error instanceof SyntaxError ? new Error(`It is not JSON: ${error.message}.`) : error;
-  }
-}
 
 /** `field` may be a path, such as `customer.id`. */
 function keyIn(payload: unknown, field: string): string {

@@ -1,4 +1,5 @@
 /** Reads all of one shard's journal, and goes on past damage where a start would stop. */
+import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Field, FRAME_HEADER_BYTES, FrameView } from '../../../actors/shard/format/frame.js';
@@ -14,12 +15,13 @@ import {
   extentOf,
   syncedBytesOf,
 } from '../../../actors/shard/journal/extent.js';
-import { decodeHead, HEAD_FILE, type HeadReading } from '../../../actors/shard/journal/head.js';
+import type { HeadReading } from '../../../actors/shard/journal/head.js';
 import { chainFrom, listSegments } from '../../../actors/shard/journal/segment-listing.js';
 import { GroupCursors } from '../../../actors/shard/log/group-cursors.js';
 import type { DirectoryEntry } from '../../../protocols/ports.js';
 import type { GroupState } from '../../../protocols/shard.js';
 import { systemDisk } from '../../adapters/disk.js';
+import { readHead } from '../stored.js';
 
 /** Bytes of a segment that hold no whole frame, or a place where some are missing. */
 export interface Gap {
@@ -55,6 +57,8 @@ export class Examination {
   opening: OpeningNote | undefined;
   readonly #groups = new GroupCursors();
   readonly #groupsSeen = new Set<string>();
+  readonly #groupsDeleted = new Set<string>();
+  #gapSinceOpening = false;
   /** Gaps since the last whole frame. */
   readonly #unclosed: Gap[] = [];
   #nextId: number | undefined;
@@ -62,6 +66,8 @@ export class Examination {
 
   private constructor(
     readonly directory: string,
+    /** The directory itself is missing. */
+    readonly gone: boolean,
     readonly head: HeadReading,
     private readonly files: readonly DirectoryEntry[],
   ) {
@@ -69,16 +75,25 @@ export class Examination {
   }
 
   static async of(directory: string): Promise<Examination> {
-    const files = await systemDisk.list(directory);
-    const path = join(directory, HEAD_FILE);
-    const bytes = files.some(({ name }) => name === HEAD_FILE) ? await readFile(path) : Buffer.of();
-    const examination = new Examination(directory, decodeHead(bytes, path), files);
+    const gone = !existsSync(directory);
+    const files = gone ? [] : await systemDisk.list(directory);
+    const examination = new Examination(directory, gone, await readHead(directory), files);
     await examination.#run();
     return examination;
   }
 
   get damaged(): boolean {
-    return this.segments.some(({ gaps }) => gaps.length > 0);
+    return this.headLost || this.segments.some(({ gaps }) => gaps.length > 0);
+  }
+
+  /** Nothing says where the journal ended, so its last segments may be missing. */
+  get headLost(): boolean {
+    return this.head.wholeSlots === 0;
+  }
+
+  /** A stretch may be lost that no later segment's opening, which lists all groups, makes up for. */
+  get groupsInDoubt(): boolean {
+    return this.headLost || this.#gapSinceOpening;
   }
 
   /** Above every id that may have been given out. */
@@ -87,10 +102,15 @@ export class Examination {
     return Math.max(state.idLimit, this.#nextId ?? 0) + (wholeSlots < 2 ? DOUBTFUL_IDS : 0);
   }
 
-  /** Groups that some frame names, and whose state on this shard was in a gap. */
+  /** Groups that some frame or the index names, and whose state on this shard was in a gap. */
   get lostGroups(): string[] {
     const known = new Set(this.#groups.all.map(({ name }) => name));
     return [...this.#groupsSeen].filter((name) => !known.has(name));
+  }
+
+  /** Takes note of groups that existed at some time. */
+  recall(groups: readonly GroupState[]): void {
+    for (const { name } of groups) if (!this.#groupsDeleted.has(name)) this.#groupsSeen.add(name);
   }
 
   async #run(): Promise<void> {
@@ -210,10 +230,15 @@ export class Examination {
     if (note.type === 'opening') {
       this.opening = note;
       this.#groupsSeen.clear();
+      this.#gapSinceOpening = false;
       return this.#groups.restore(note.groups);
     }
     if (note.type === 'commit') this.#groupsSeen.add(note.name);
-    if (note.type === 'groupDeleted') this.#groupsSeen.delete(note.name);
+    if (note.type === 'group') this.#groupsDeleted.delete(note.group.name);
+    if (note.type === 'groupDeleted') {
+      this.#groupsSeen.delete(note.name);
+      this.#groupsDeleted.add(note.name);
+    }
     this.#groups.apply(note);
   }
 
@@ -222,6 +247,7 @@ export class Examination {
     const gap = { offset, endOffset, problem, ...before, fromId: 0, endId: 0, open: false };
     segment.gaps.push(gap);
     this.#unclosed.push(gap);
+    this.#gapSinceOpening = true;
   }
 
   #closeGaps(endId: number): void {

@@ -27,7 +27,11 @@ export interface Findings {
   readonly bytes: number;
   readonly damage: readonly Damage[];
   readonly lostIds: readonly LostIds[];
+  /** The head is lost, so messages may be too, beyond `lostIds`. */
+  readonly endUnknown: boolean;
   readonly lostGroups: readonly string[];
+  /** Groups may be gone that `lostGroups` does not name. */
+  readonly groupsInDoubt: boolean;
   /** What a start puts right by itself. */
   readonly notes: readonly string[];
 }
@@ -43,6 +47,13 @@ export interface Verdict {
   readonly originals: string | undefined;
 }
 
+function headDamage({ directory, gone, headLost }: Examination, dataDir: string): Damage[] {
+  if (!headLost) return [];
+  const file = relative(dataDir, gone ? directory : join(directory, HEAD_FILE));
+  const problem = gone ? 'the directory is missing' : 'the head is missing or unreadable';
+  return [{ file, offset: 0, unreadableBytes: 0, problem }];
+}
+
 export function findingsOf(
   examination: Examination,
   dataDir: string,
@@ -52,7 +63,8 @@ export function findingsOf(
   if (head.wholeSlots < 2 && segments.length > 0) {
     const file = relative(dataDir, join(directory, HEAD_FILE));
     const doubt = `Nothing tells whether segments before ${segments[0]!.first} were trimmed or lost.`;
-    notes.push(`${file} is damaged or missing. A start writes it again, and skips some ids.`);
+    if (!examination.headLost)
+      notes.push(`${file} is damaged. A start writes it again, and skips some ids.`);
     if (segments[0]!.first > head.state.firstSegment) notes.push(doubt);
   }
   if (torn) {
@@ -63,13 +75,15 @@ export function findingsOf(
     segments: segments.filter(({ missing }) => !missing).length,
     messages: examination.messages,
     bytes: examination.sizeBytes,
-    damage: segments.flatMap(({ path, gaps }) =>
-      gaps.map(({ offset, endOffset, problem }) => ({
-        file: relative(dataDir, path),
-        offset,
-        unreadableBytes: endOffset - offset,
-        problem,
-      })),
+    damage: headDamage(examination, dataDir).concat(
+      segments.flatMap(({ path, gaps }) =>
+        gaps.map(({ offset, endOffset, problem }) => ({
+          file: relative(dataDir, path),
+          offset,
+          unreadableBytes: endOffset - offset,
+          problem,
+        })),
+      ),
     ),
     lostIds: segments
       .flatMap(({ gaps }) => gaps)
@@ -80,7 +94,9 @@ export function findingsOf(
         atEnd: open,
       }))
       .filter(({ from, to }) => from <= to),
+    endUnknown: examination.headLost,
     lostGroups: examination.lostGroups,
+    groupsInDoubt: examination.groupsInDoubt,
     notes,
   };
 }

@@ -73,6 +73,7 @@ export async function salvageShard(examination: Examination, aside: string): Pro
   const damaged = examination.segments.filter(({ gaps }) => gaps.length > 0);
   const headPath = join(directory, HEAD_FILE);
   await setAside([headPath, ...damaged.map(({ path }) => path)], aside);
+  await systemDisk.makeDirectory(directory);
   let { syncedBytes } = extent;
   for (const segment of damaged) {
     const sizeBytes = await rewrite(segment, opening);

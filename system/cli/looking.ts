@@ -1,0 +1,53 @@
+/** The configuration for a command that only looks: it drops nothing, and leaves the catalog be. */
+import { type Config, readSettings } from '../../config/index.js';
+import type { FilterField } from '../../config/settings.js';
+import { quote } from '../../protocols/text.js';
+import type { Catalog } from '../catalog.js';
+import { CATALOG } from '../data-directory.js';
+import { Exit, Failure } from './failure.js';
+import { readCatalog, readHead, refuseUnfinishedBackup, shardDirectory } from './stored.js';
+
+type QueueConfig = Exclude<NonNullable<Config['queues']>[number], string>;
+
+/** A start would write the head again, and `verify` could then no longer tell of the loss. */
+async function refuseLostHeads(dataDir: string, queue: string, { layout }: Catalog): Promise<void> {
+  for (const { name } of layout.shards) {
+    if ((await readHead(shardDirectory(dataDir, queue, name))).wholeSlots > 0) continue;
+    throw new Failure(
+      Exit.damaged,
+      `The shard ${quote(name)} of ${quote(queue)} is gone or has no head, so messages may be lost.`,
+      'Nothing was changed. Run `spillway verify`.',
+    );
+  }
+}
+
+/** Has those of the configured queues that are stored, with their stored filters. */
+export async function lookingConfig(config: Config): Promise<Config> {
+  const { dataDir, queues: configured } = await readSettings(config);
+  refuseUnfinishedBackup(dataDir);
+  const catalog = await readCatalog(dataDir);
+  if (!catalog) {
+    throw new Failure(
+      Exit.unavailable,
+      `${dataDir} has no ${CATALOG}, and a command that only looks does not write one.`,
+      'Start the program that uses it, or `spillway serve`.',
+    );
+  }
+  const queues: QueueConfig[] = [];
+  for (const [index, { name, retention }] of [...configured.values()].entries()) {
+    const stored = catalog.queues.find((queue) => queue.name === name);
+    if (!stored) continue;
+    await refuseLostHeads(dataDir, name, catalog);
+    const entry = config.queues![index]!;
+    // A limit that only refuses still holds for a `publish` that this command answers.
+    const refuses = retention.overflow === 'reject' && retention.maxBytes < Infinity;
+    queues.push({
+      ...(typeof entry === 'string' ? { name: entry } : entry),
+      retention: refuses ? { max_bytes: retention.maxBytes } : {},
+      disabled_filters_by: stored.disabledFilters as FilterField[],
+    });
+  }
+  if (queues.length > 0) return { ...config, queues };
+  const known = catalog.queues.map(({ name }) => quote(name)).join(', ') || 'none';
+  throw new Failure(Exit.config, `${dataDir} has none of the configured queues. It has ${known}.`);
+}

@@ -1,0 +1,52 @@
+/** Parses a line of JSON. No error quotes the line, since it is a payload. */
+import { messageOf } from '../../../protocols/errors.js';
+
+const LONG_INTEGER = /(?<![\d."])\d{16}/;
+/** A number without a long integer part overflows only with one of these. */
+const LONG_EXPONENT = /\d[eE]\+?\d{3}/;
+
+function refuseAbove(limit: number): (key: string, value: unknown) => unknown {
+  return (_key, value) => {
+    if (typeof value !== 'number' || Math.abs(value) <= limit) return value;
+    throw new Error('It has a number that is too large to keep exactly. Put it in quotes.');
+  };
+}
+
+const refuseRounded = refuseAbove(Number.MAX_SAFE_INTEGER);
+const refuseInfinite = refuseAbove(Number.MAX_VALUE);
+
+/** Whether it is JSON, or would be with more after it. */
+function startsJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch (error) {
+    const message = messageOf(error);
+    const position = /JSON at position (\d+)(?: \(line \d+ column \d+\))?$/.exec(message)?.[1];
+    return position ? Number(position) >= text.length : message.startsWith('Unexpected end');
+  }
+}
+
+/** From 1. It is searched for, since V8 gives an excerpt instead for an unexpected token. */
+function mistakePosition(line: string): number {
+  let [good, bad] = [0, line.length + 1];
+  while (bad - good > 1) {
+    const middle = (good + bad) >>> 1;
+    if (startsJson(line.slice(0, middle))) good = middle;
+    else bad = middle;
+  }
+  return bad;
+}
+
+export function parseJson(line: string): unknown {
+  try {
+    // A reviver is slow, so only a line that may need one gets one.
+    if (LONG_INTEGER.test(line)) return JSON.parse(line, refuseRounded);
+    return JSON.parse(line, LONG_EXPONENT.test(line) ? refuseInfinite : undefined);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+  }
+  const position = mistakePosition(line);
+  const problem = position > line.length ? 'it ends too soon' : 'there is a mistake';
+  throw new Error(`It is not JSON: ${problem} at position ${position}.`);
+}

@@ -1,0 +1,61 @@
+/** What a directory holds, read without opening it. */
+import { existsSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { decodeHead, HEAD_FILE, type HeadReading } from '../../actors/shard/journal/head.js';
+import { encodeName } from '../../protocols/names.js';
+import { isLockName } from '../adapters/directory-lock.js';
+import { type Catalog, parseCatalog } from '../catalog.js';
+import { CATALOG, QUEUES, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
+
+/** The root of a new file system has this. */
+const LOST_AND_FOUND = 'lost+found';
+
+/** Each subdirectory's path, with the name among `known` that it stands for. */
+export async function subdirectories(
+  parent: string,
+  known: readonly { readonly name: string }[] = [],
+): Promise<[name: string, path: string][]> {
+  const names = new Map(known.map(({ name }) => [encodeName(name), name]));
+  const entries = existsSync(parent) ? await readdir(parent, { withFileTypes: true }) : [];
+  return entries
+    .filter((entry) => !entry.isFile())
+    .map(({ name }) => [names.get(name) ?? name, join(parent, name)]);
+}
+
+/** Without a catalog it takes a journal, since any project may have a directory named `queues`. */
+export async function isDataDirectory(dataDir: string): Promise<boolean> {
+  if ([CATALOG, UNFINISHED_BACKUP].some((name) => existsSync(join(dataDir, name)))) return true;
+  for (const [, queue] of await subdirectories(join(dataDir, QUEUES))) {
+    for (const [, shard] of await subdirectories(queue)) {
+      const names = await readdir(shard);
+      if (names.some((name) => name === HEAD_FILE || name.endsWith('.seg'))) return true;
+    }
+  }
+  return false;
+}
+
+/** Missing, empty, or taken by a first start that has not got as far as the catalog. */
+export async function isVacant(directory: string): Promise<boolean> {
+  const names = existsSync(directory) ? await readdir(directory) : [];
+  return names.some(isLockName) || names.every((name) => name === LOST_AND_FOUND);
+}
+
+/** Unset if it is missing. */
+export async function readCatalog(dataDir: string): Promise<Catalog | undefined> {
+  const path = join(dataDir, CATALOG);
+  return existsSync(path) ? parseCatalog(await readFile(path, 'utf8'), path) : undefined;
+}
+
+export function refuseUnfinishedBackup(dataDir: string): void {
+  if (existsSync(join(dataDir, UNFINISHED_BACKUP))) throw unfinishedBackup(dataDir);
+}
+
+export function shardDirectory(dataDir: string, queue: string, shard: string): string {
+  return join(dataDir, QUEUES, encodeName(queue), encodeName(shard));
+}
+
+export async function readHead(directory: string): Promise<HeadReading> {
+  const path = join(directory, HEAD_FILE);
+  return decodeHead(existsSync(path) ? await readFile(path) : Buffer.of(), path);
+}
