@@ -22,6 +22,10 @@ export interface Snapshot {
   readonly supersededChunks: readonly number[];
 }
 
+export function snapshotKey(indexPath: string): string {
+  return `${indexPath}/snapshot`;
+}
+
 /** Writes the log to the index, so that a start replays only what came after. */
 export class Checkpoints {
   /** A run that is being written and that no snapshot lists yet. */
@@ -36,7 +40,7 @@ export class Checkpoints {
     private readonly log: Log,
     private readonly journal: Journal,
   ) {
-    this.#snapshotKey = `${tools.indexPath}/snapshot`;
+    this.#snapshotKey = snapshotKey(tools.indexPath);
     this.#chunksPath = `${tools.indexPath}/superseded`;
   }
 

@@ -1,7 +1,7 @@
 /** The groups that the index remembers, which may be more than a damaged journal does. */
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import type { Snapshot } from '../../../actors/shard/upkeep/checkpoint.js';
+import { type Snapshot, snapshotKey } from '../../../actors/shard/upkeep/checkpoint.js';
 import { decodeValue } from '../../../protocols/values.js';
 import { INDEX, QUEUES } from '../../data-directory.js';
 import type { Examination } from './examination.js';
@@ -19,7 +19,7 @@ export async function recallGroups(
   try {
     for (const examination of doubtful) {
       const shard = relative(join(dataDir, QUEUES), examination.directory);
-      const stored = index?.get(`${shard}/snapshot`);
+      const stored = index?.get(snapshotKey(shard));
       if (stored) examination.recall((decodeValue(Buffer.from(stored)) as Snapshot).opening.groups);
     }
   } catch {
