@@ -1,5 +1,6 @@
 /** What must hold once the faults have stopped. */
 import type { Books } from './checker/books.js';
+import type { Sent } from './checker/sent.js';
 import { audit } from './clients/auditor.js';
 import { send } from './clients/publisher.js';
 import type { Session } from './clients/session.js';
@@ -28,12 +29,15 @@ export async function checkCatchesUp(session: Session, books: Books): Promise<vo
   const queue = system.queue(plan.name);
   await eventually(world, async () => {
     const outcome = await send(session, queue, book, [book.compose(10, 'last', undefined)]);
-    return outcome === 'stored' || outcome === 'QUEUE_FULL' ? undefined : `a publish is ${outcome}`;
+    const full = outcome === 'QUEUE_FULL' || (outcome === 'SPILL_LIMIT' && plan.wal === 'none');
+    return outcome === 'stored' || full ? undefined : `a publish is ${outcome}`;
   });
   await eventually(world, async () => {
     const stored = (await audit(session, book, book.promised)).map((one) => book.delivered(one));
-    // A crash can undo a recent trim, and bring back messages that the readers have passed.
-    const owed = stored.filter((sent) => !book.mayBeTrimmed(sent));
+    // A crash can undo a trim, and power loss a replacement, after the readers have passed the place.
+    const mayBeBack = (sent: Sent): boolean =>
+      book.mayBeTrimmed(sent) || (plan.wal === 'write' && book.mayBeReplaced(sent));
+    const owed = stored.filter((sent) => !mayBeBack(sent));
     const unseen = owed.find((sent) => !subscriber.seen.has(sent));
     const unhandled = owed.find((sent) => !group.reached.has(sent));
     if (unseen) return `the subscriber never gets ${unseen}`;
