@@ -3,7 +3,7 @@ import type { Row } from '../harness/row.js';
 import { delay, handOver, publishToDone, readAndCommit } from '../workloads/groups.js';
 import { versus } from './versus.js';
 
-const READ_COUNTS = { spillway: 800_000, sqlite: 400_000, redis: 200_000 };
+const READ_COUNTS = { spillway: 1_600_000, sqlite: 400_000, redis: 200_000 };
 
 export const groupRows: readonly Row[] = [
   ...[1, 4, 10].map((members) => ({

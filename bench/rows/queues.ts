@@ -8,7 +8,7 @@ import { versus } from './versus.js';
 
 export const MANY_CALLERS = { batchSize: 1, callers: 256 } as const;
 
-const READ_COUNTS = { spillway: 700_000, sqlite: 500_000, redis: 300_000 };
+const READ_COUNTS = { spillway: 2_400_000, sqlite: 500_000, redis: 300_000 };
 /** The same count for all, since an index slows down as it grows. */
 const DEDUPLICATED = { count: 400_000, deduplicates: true } as const;
 const SHARDED = { engine: 'spillway', count: 800_000, sharded: true, ...MANY_CALLERS } as const;

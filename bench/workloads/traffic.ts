@@ -40,6 +40,8 @@ export class Traffic {
   readonly #directory: string;
   readonly #sizeBytes: number;
   readonly #payloads: Payloads;
+  /** Made ahead, since the contender that they are compared with makes none. */
+  readonly #shardingKeys: readonly string[];
 
   constructor(load: Load, run: Run) {
     this.count = scaled(load.count, run, load.maxBatch ?? READ_BATCH);
@@ -47,6 +49,8 @@ export class Traffic {
     this.#directory = run.directory;
     this.#sizeBytes = load.sizeBytes ?? MESSAGE_BYTES;
     this.#payloads = makePayloads(load.payloadKind ?? 'bytes', this.#sizeBytes);
+    const length = load.distinctShardingKeys ? this.count : 0;
+    this.#shardingKeys = Array.from({ length }, (_, index) => randomKey(index));
   }
 
   async withQueue<T>(use: (queue: Queue) => Promise<T>): Promise<T> {
@@ -64,7 +68,7 @@ export class Traffic {
     const { deduplicates, distinctShardingKeys, routingKeys } = this.#load;
     const payload = this.#payloads.at(index);
     if (deduplicates) return { payload, deduplicationKey: randomKey(index) };
-    if (distinctShardingKeys) return { payload, shardingKey: randomKey(index) };
+    if (distinctShardingKeys) return { payload, shardingKey: this.#shardingKeys[index] };
     if (routingKeys) return { payload, routingKey: `topic-${index % routingKeys}` };
     return { payload };
   }

@@ -34,7 +34,7 @@ export class BlockBuilder {
   readonly #routing = new BloomBuilder();
   readonly #sharding = new BloomBuilder();
   #open: { readonly segment: Segment; readonly block: Block } | undefined;
-  /** A quiet queue's block starts small and grows. A busy one's starts at full size. */
+  /** A quiet queue's block starts small and grows. A busy one's starts as large as the last. */
   #firstBytes = 0;
 
   constructor(
@@ -52,8 +52,9 @@ export class BlockBuilder {
     const frameBytes = frame.end - frame.start;
     if (this.#open?.segment !== segment) this.seal();
     else if (this.#open.block.sizeBytes + frameBytes > BLOCK_BYTES) {
+      const { sizeBytes } = this.#open.block;
       this.seal();
-      this.#firstBytes = BLOCK_BYTES;
+      this.#firstBytes = Math.min(BLOCK_BYTES, sizeBytes);
     }
     const block = this.#open?.block ?? this.#begin(segment, frameBytes);
     const neededBytes = block.sizeBytes + frameBytes;

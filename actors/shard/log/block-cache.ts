@@ -1,4 +1,4 @@
-import { DISK_CACHE_BYTES } from '../../../protocols/limits.js';
+import { DISK_CACHE_BYTES, GREEN_PERCENT } from '../../../protocols/limits.js';
 import { expected, type SpillwayError } from '../../../protocols/errors.js';
 import { Signal, type Task } from '../../runtime/task.js';
 import { giveBack, type ShardTools } from '../shard-tools.js';
@@ -6,6 +6,9 @@ import type { Block, Segment } from './segment.js';
 
 /** Above any block's offset, also where a full segment took the largest batch. */
 const SEGMENT_SPAN = 2 ** 30;
+
+/** The share of the budget for blocks that were read back, once half of the budget is in use. */
+const LOADED_SHARE = 1 / 8;
 
 interface Cached {
   readonly segment: Segment;
@@ -28,6 +31,9 @@ export class BlockCache {
   ramBytes = 0;
   spilledBytes = 0;
   readonly #blocks = new Map<number, Cached>();
+  /** Those that a reader brought back, in the order of their arrival. */
+  readonly #loaded = new Map<number, Cached>();
+  #loadedBytes = 0;
   readonly #segments = new WeakMap<Segment, Known>();
   readonly #spillEnded = new Signal();
   #serials = 0;
@@ -66,6 +72,21 @@ export class BlockCache {
     const cached: Cached = { segment, buffer, sizeBytes, copy: stored ? 'stored' : 'none' };
     this.#blocks.set(this.keyOf(segment, block), cached);
     this.ramBytes += buffer.length;
+  }
+
+  /** As `add`, for a block that was read back. A long backlog must not push out the newest blocks. */
+  addLoaded(segment: Segment, block: Block, buffer: Buffer): void {
+    const { usedBytes, limitBytes } = this.tools.allocator;
+    for (const [key, cached] of usedBytes > (limitBytes * GREEN_PERCENT) / 100
+      ? this.#loaded
+      : []) {
+      if (this.#loadedBytes <= limitBytes * LOADED_SHARE) break;
+      this.#evict(key, cached);
+    }
+    this.add(segment, block, buffer, true);
+    const key = this.keyOf(segment, block);
+    this.#loaded.set(key, this.#blocks.get(key)!);
+    this.#loadedBytes += buffer.length;
   }
 
   /** Frees about `bytes`, at once or as soon as they are spilled. Returns what it could not. */
@@ -133,6 +154,7 @@ export class BlockCache {
 
   #evict(key: number, { buffer }: Cached): void {
     this.#blocks.delete(key);
+    if (this.#loaded.delete(key)) this.#loadedBytes -= buffer.length;
     this.ramBytes -= buffer.length;
     giveBack(this.tools, buffer);
   }

@@ -43,7 +43,7 @@ export class BlockLoader {
     this.#loading.delete(key);
     loaded.fire();
     if (!failure && !segment.gone) {
-      this.cache.add(segment, block, buffer, true);
+      this.cache.addLoaded(segment, block, buffer);
       return buffer;
     }
     giveBack(this.tools, buffer);
