@@ -135,7 +135,8 @@ export function handOver(): Trial {
         );
         lastCallMs[partition] = nowMs;
       };
-      const messages = batchFrom(0).map(() => ({ payload: Buffer.alloc(MESSAGE_BYTES) }));
+      // One for each partition: a heavier load would measure the disk's stalls, not the hand-over.
+      const messages = Array.from({ length: PARTITIONS }, () => ({ payload: Buffer.alloc(MESSAGE_BYTES) }));
       const load = setInterval(() => void queue.publishBatch(messages), 1);
       const first = queue.consume('workers', handler);
       const [moved, others]: [number[], number[]] = [[], []];

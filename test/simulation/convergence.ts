@@ -1,4 +1,5 @@
 /** What must hold once the faults have stopped. */
+import type { Config } from '../../config/index.js';
 import type { Books } from './checker/books.js';
 import type { Sent } from './checker/sent.js';
 import { audit } from './clients/auditor.js';
@@ -73,6 +74,13 @@ export async function checkQuotaIsWhole({ system }: Session): Promise<void> {
   if (details.quotaBytes === undefined) return;
   await using store = system.spill.open('whole quota');
   await store.put(1, Buffer.alloc(Number(details.quotaBytes) - Number(details.diskBytes)));
+}
+
+/** With its queues stopped too, no holder of this or of a crashed incarnation has memory left. */
+export async function checkMemoryIsFree({ world, system }: Session, config: Config): Promise<void> {
+  await system.reload({ ...config, queues: [] });
+  const { usedBytes, holders } = system.dump().memory;
+  world.history.check(usedBytes === 0, `${usedBytes} bytes are still held: ${JSON.stringify(holders)}`);
 }
 
 /** After `close`. */
