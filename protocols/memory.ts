@@ -67,6 +67,8 @@ export interface Account {
 /** The counters that all holders share, and a store of buffers that they have finished with. */
 export interface Allocator {
   readonly limitBytes: number;
+  /** Where the yellow zone begins. */
+  readonly yellowBytes: number;
   readonly usedBytes: number;
   readonly yellow: boolean;
   /** Without `onPressure`, the memory is counted but never asked for. */

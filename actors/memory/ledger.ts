@@ -44,6 +44,11 @@ export class Ledger implements Allocator {
     return this.settings().limitBytes;
   }
 
+  get yellowBytes(): number {
+    const { limitBytes, spillingPercent } = this.settings();
+    return (limitBytes * spillingPercent) / 100;
+  }
+
   open(holder: string, onPressure?: (bytes: number) => void): Account {
     const account = new LedgerAccount(this, holder, onPressure);
     this.accounts.add(account);

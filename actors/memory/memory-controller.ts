@@ -151,8 +151,7 @@ class MemoryController implements Behaviour<MemoryProtocol> {
     this.#waiting = earlier.filter((reservation) => !this.#settle(reservation));
     const stillWaiting = new Set(this.#waiting.map(({ account }) => account));
     for (const { account } of earlier) if (!stillWaiting.has(account)) this.#forgetIfIdle(account);
-    const { limitBytes, spillingPercent } = ledger.settings();
-    const yellowBytes = (limitBytes * spillingPercent) / 100;
+    const { limitBytes, yellowBytes } = ledger;
     // A low spilling_percent still needs a gap between the two lines.
     const greenBytes = Math.min((limitBytes * GREEN_PERCENT) / 100, yellowBytes * 0.75);
     const wantedBytes = this.#waiting.reduce((sum, { bytes }) => sum + bytes, 0);

@@ -136,7 +136,9 @@ export function handOver(): Trial {
         lastCallMs[partition] = nowMs;
       };
       // One for each partition: a heavier load would measure the disk's stalls, not the hand-over.
-      const messages = Array.from({ length: PARTITIONS }, () => ({ payload: Buffer.alloc(MESSAGE_BYTES) }));
+      const messages = Array.from({ length: PARTITIONS }, () => ({
+        payload: Buffer.alloc(MESSAGE_BYTES),
+      }));
       const load = setInterval(() => void queue.publishBatch(messages), 1);
       const first = queue.consume('workers', handler);
       const [moved, others]: [number[], number[]] = [[], []];

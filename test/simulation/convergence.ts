@@ -80,7 +80,10 @@ export async function checkQuotaIsWhole({ system }: Session): Promise<void> {
 export async function checkMemoryIsFree({ world, system }: Session, config: Config): Promise<void> {
   await system.reload({ ...config, queues: [] });
   const { usedBytes, holders } = system.dump().memory;
-  world.history.check(usedBytes === 0, `${usedBytes} bytes are still held: ${JSON.stringify(holders)}`);
+  world.history.check(
+    usedBytes === 0,
+    `${usedBytes} bytes are still held: ${JSON.stringify(holders)}`,
+  );
 }
 
 /** After `close`. */

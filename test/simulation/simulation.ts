@@ -9,7 +9,13 @@ import { runGroup } from './clients/group.js';
 import { publish } from './clients/publisher.js';
 import { Session, tolerate } from './clients/session.js';
 import { subscribe } from './clients/subscriber.js';
-import { checkCatchesUp, checkEmpties, checkMemoryIsFree, checkQuotaIsWhole, checkReleased } from './convergence.js';
+import {
+  checkCatchesUp,
+  checkEmpties,
+  checkMemoryIsFree,
+  checkQuotaIsWhole,
+  checkReleased,
+} from './convergence.js';
 import type { History } from './history.js';
 import { Nemesis } from './nemesis.js';
 import { pickScenario, type Scenario } from './scenario.js';

@@ -102,14 +102,17 @@ export class BlockCache {
     return wantedBytes;
   }
 
-  /** Holds a writer back while memory is over the limit and this shard has blocks to spill. */
+  /** Holds a writer back while memory is past the yellow line and this shard has blocks to spill. */
   *makeRoom(): Task {
     const { allocator } = this.tools;
-    while (allocator.usedBytes > allocator.limitBytes) {
-      this.relieve(allocator.usedBytes - allocator.limitBytes);
+    while (allocator.usedBytes > allocator.yellowBytes) {
+      this.relieve(allocator.usedBytes - allocator.yellowBytes);
       if (this.spillingBytes === 0) return;
       yield* this.#spillEnded.wait();
-      if (this.#spillError && allocator.usedBytes > allocator.limitBytes) throw this.#spillError;
+      if (!this.#spillError) continue;
+      // With nowhere to spill, the rest of the budget is still there to be used.
+      if (allocator.usedBytes <= allocator.limitBytes) return;
+      throw this.#spillError;
     }
   }
 

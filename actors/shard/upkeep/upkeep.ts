@@ -58,7 +58,7 @@ export class Upkeep {
   get holdsPublishes(): boolean {
     const { tools, log } = this.source;
     const { volatile, space, allocator } = tools;
-    const short = volatile ? allocator.usedBytes > allocator.limitBytes : space.full;
+    const short = volatile ? allocator.usedBytes > allocator.yellowBytes : space.full;
     return short || log.keys.fullness >= MAX_KEY_FULLNESS || this.retention.due;
   }
 
