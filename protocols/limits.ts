@@ -222,6 +222,8 @@ export const SPARSE_PART_MS = 1000;
 export const GREEN_PERCENT = 50;
 /** How often holders are asked again while the yellow zone lasts. */
 export const PRESSURE_REPEAT_MS = 100;
+/** Buffers that were given back are kept from the collector for up to this long, and stay resident. */
+export const SPARE_HOLD_MS = 5000;
 /** A reservation that does not fit waits this long for others to give memory back. */
 export const RESERVE_TIMEOUT_MS = 5000;
 

@@ -92,7 +92,7 @@ export class ActorSystem {
     this.refusals = new Refusals(clock);
     this.#queues = new QueueSet(this, settings);
     this.meters = new Meters(() => topology().settings.features, this.refusals);
-    this.ledger = new Ledger(() => topology().settings.memory);
+    this.ledger = new Ledger(() => topology().settings.memory, clock);
     this.access = new Access(topology, clock, logger);
     this.gate = new PublishGate(
       {
@@ -228,7 +228,7 @@ export class ActorSystem {
     ];
     const failures: unknown[] = [];
     for (const step of steps) await step().catch((error: unknown) => failures.push(error));
-    for (const account of this.ledger.accounts) account.close();
+    this.ledger.close();
     for (const hook of this.afterClose) hook();
     if (failures.length > 0) throw failures[0];
   }

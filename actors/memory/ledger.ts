@@ -1,6 +1,8 @@
 import type { MemorySettings } from '../../config/settings.js';
 import type { DumpMemory } from '../../protocols/dump.js';
+import { SPARE_HOLD_MS } from '../../protocols/limits.js';
 import type { Account, Allocator } from '../../protocols/memory.js';
+import type { Cancel, Clock } from '../../protocols/ports.js';
 import { SpareBuffers } from './spare-buffers.js';
 
 const LISTED_HOLDERS = 10;
@@ -37,8 +39,12 @@ export class Ledger implements Allocator {
   #lowBytes = -Infinity;
   #highBytes = Infinity;
   #onCrossed: (() => void) | undefined;
+  #cancelLoosening: Cancel | undefined;
 
-  constructor(readonly settings: () => MemorySettings) {}
+  constructor(
+    readonly settings: () => MemorySettings,
+    private readonly clock: Clock,
+  ) {}
 
   get limitBytes(): number {
     return this.settings().limitBytes;
@@ -56,11 +62,16 @@ export class Ledger implements Allocator {
   }
 
   take(sizeBytes: number): Buffer {
-    return this.#spares.take(sizeBytes);
+    return this.#spares.take(sizeBytes, this.#spareRoom());
   }
 
   recycle(buffer: Buffer): void {
-    this.#spares.recycle(buffer);
+    this.#spares.recycle(buffer, this.#spareRoom());
+  }
+
+  close(): void {
+    for (const account of this.accounts) account.close();
+    this.#loosenSpares();
   }
 
   describe(): DumpMemory {
@@ -82,9 +93,24 @@ export class Ledger implements Allocator {
 
   record(bytes: number): void {
     this.usedBytes += bytes;
+    const { heldBytes } = this.#spares;
+    if (bytes > 0 && heldBytes > 0 && this.usedBytes + heldBytes > this.limitBytes)
+      this.#spares.loosen(this.#spareRoom());
     if (this.usedBytes > this.#lowBytes && this.usedBytes < this.#highBytes) return;
     const onCrossed = this.#onCrossed;
     this.#onCrossed = undefined;
     onCrossed?.();
+  }
+
+  /** Spare buffers are held only in room that the budget has left, and not for long. */
+  #spareRoom(): number {
+    this.#cancelLoosening ??= this.clock.after(SPARE_HOLD_MS, () => this.#loosenSpares());
+    return this.yellowBytes - this.usedBytes;
+  }
+
+  #loosenSpares(): void {
+    this.#cancelLoosening?.();
+    this.#cancelLoosening = undefined;
+    this.#spares.rest();
   }
 }

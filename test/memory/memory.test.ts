@@ -222,7 +222,7 @@ describe('memory', () => {
 
     it('leave nothing behind for a holder that got nothing', async () => {
       const rig = new Rig();
-      const ledger = new Ledger(() => ({ limitBytes: 100, spillingPercent: 80 }));
+      const ledger = new Ledger(() => ({ limitBytes: 100, spillingPercent: 80 }), rig.clock);
       const controller = rig.runtime.spawn(rig.runtime.root, memoryController(ledger));
       ledger.open('full').add(100);
       const reserve = (bytes) =>

@@ -20,6 +20,7 @@ const PREFIX_BYTES = 4;
 /** Node pools smaller buffers by itself. New larger ones would drive V8 to full collections. */
 const REUSED_FROM_BYTES = 4 * KiB;
 
+const HELD_SPARE_BYTES = 512 * KiB;
 const spares = new SpareBuffers();
 
 /** The lengths of one field of many messages, with -1 for an absent one, and their size together. */
@@ -95,7 +96,7 @@ export function encodeFrame(head: readonly unknown[], body: BodyWriter): Buffer 
   const frame =
     sizeBytes < REUSED_FROM_BYTES
       ? Buffer.allocUnsafe(sizeBytes)
-      : spares.take(sizeBytes).subarray(0, sizeBytes);
+      : spares.take(sizeBytes, 0).subarray(0, sizeBytes);
   frame.set(encoded, frame.writeUInt32LE(encoded.length));
   body.writeTo(frame, PREFIX_BYTES + encoded.length);
   return frame;
@@ -103,7 +104,7 @@ export function encodeFrame(head: readonly unknown[], body: BodyWriter): Buffer 
 
 /** Nothing refers any more to this frame from `encodeFrame`. */
 export function recycleFrame(frame: Buffer): void {
-  if (frame.length >= REUSED_FROM_BYTES) spares.recycle(Buffer.from(frame.buffer));
+  if (frame.length >= REUSED_FROM_BYTES) spares.recycle(Buffer.from(frame.buffer), HELD_SPARE_BYTES);
 }
 
 export function headBytesOf(frame: Buffer): number {
