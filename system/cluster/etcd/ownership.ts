@@ -4,16 +4,14 @@
  * write whose outcome is unknown needs no care of its own: the keys show how it ended.
  */
 import { EtcdClient, patiently } from '../../../config/etcd/client.js';
-import { Mirror, type Outage } from '../../../config/etcd/mirror.js';
 import type { EtcdSettings } from '../../../config/settings.js';
-import { hasCode, messageOf, SpillwayError } from '../../../protocols/errors.js';
-import { ETCD_CALL_MS, ETCD_PATIENCE_MS, ETCD_RETRY_MS } from '../../../protocols/limits.js';
+import { hasCode, messageOf } from '../../../protocols/errors.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { quote } from '../../../protocols/text.js';
-import { Conditions } from './conditions.js';
-import { Lease } from './lease.js';
+import { Board } from './board.js';
 import { checkPairing } from './pairing.js';
-import { type Claim, type Member, NODES, type NodeRecord, ROLES, rosterOf } from './roster.js';
+import { Registration } from './registration.js';
+import { type Claim, type Member, type NodeRecord, ROLES, rosterOf } from './roster.js';
 import { Setbacks } from './setbacks.js';
 import { targetsOf } from './targets.js';
 
@@ -70,30 +68,27 @@ interface Role {
 }
 
 export class Ownership {
-  readonly #mirror: Mirror;
+  readonly #board: Board;
+  readonly #registration: Registration;
   readonly #roles: readonly Role[];
-  readonly #conditions = new Conditions();
   readonly #setbacks = new Setbacks(() => this.#reconcile());
-  #roster = rosterOf(new Map());
-  #targets = targetsOf(this.#roster);
-  #lease: Lease | undefined;
+  #targets = targetsOf(rosterOf(new Map()));
   #phase: 'joining' | 'serving' | 'leaving' | 'left' = 'joining';
   #left: Promise<void> | undefined;
-  /** This node's own key is being written. */
-  #announcing = false;
   /** What the listener last heard of. */
   #told = '';
-  #refusal = '';
 
   private constructor(
-    private readonly client: EtcdClient,
+    client: EtcdClient,
     private readonly options: OwnershipOptions,
   ) {
     this.#roles = [...new Set(options.roles)].map((name) => ({ name }));
-    this.#mirror = new Mirror(client, this.#key(''), {
-      changed: () => this.#refresh(),
-      reached: (outage) => this.#logOutage(outage),
+    const log: Board['log'] = (level, message) => this.#log(level, message);
+    this.#board = new Board(client, options.etcd.prefix, log, () => {
+      this.#targets = targetsOf(this.#board.roster);
+      this.#reconcile();
     });
+    this.#registration = new Registration(this.#board, options.node.name, () => this.#record());
   }
 
   /** Resolves once the node is registered. After a kill, that waits out the old lease. */
@@ -110,18 +105,18 @@ export class Ownership {
 
   /** The live nodes, in the order in which they joined. */
   get nodes(): ClusterNode[] {
-    return this.#roster.members.map(nodeOf);
+    return this.#board.roster.members.map(nodeOf);
   }
 
   /** The node that has the role's key. It may still be taking the role, or be dropping it. */
   ownerOf(role: string): ClusterNode | undefined {
-    const owner = this.#roster.claims.get(role)?.owner;
+    const owner = this.#board.roster.claims.get(role)?.owner;
     return owner && nodeOf(owner);
   }
 
   /** Rises whenever the role gets an owner. 0 while it has none. */
   termOf(role: string): number {
-    return Number(this.#roster.claims.get(role)?.revision ?? 0);
+    return Number(this.#board.roster.claims.get(role)?.revision ?? 0);
   }
 
   /** Storage says that another node has taken the role: it is dropped as lost, and competed for. */
@@ -138,88 +133,55 @@ export class Ownership {
   }
 
   describe(): OwnershipState {
-    const { outage } = this.#mirror;
+    const { outage } = this.#board.mirror;
     return {
       reachable: !outage,
       unreachableSince: outage?.since,
       problem: outage?.problem,
-      registered: this.#self !== undefined,
+      registered: this.#registration.self !== undefined,
     };
   }
 
-  get #self(): Member | undefined {
-    return this.#roster.members.find(({ lease }) => lease === this.#lease?.id);
-  }
-
-  /** Whoever has this node's name: itself, its earlier life, or a mistake. */
-  get #namesake(): Member | undefined {
-    return this.#roster.members.find(({ name }) => name === this.options.node.name);
-  }
-
   async #join(): Promise<void> {
-    await checkPairing(this.client, this.#key('storage'), this.options.storageMark);
-    await patiently(() => this.#mirror.read());
-    this.#mirror.follow();
-    this.#refresh();
-    // A new leader of etcd gives every lease its full time again, hence the margin.
-    const waitMs = (this.#namesake?.leaseTtlMs ?? 0) + ETCD_PATIENCE_MS;
-    if (this.#namesake) this.#log('info', 'Waiting for the lease of an earlier node of this name.');
-    await this.#conditions.until(() => !this.#namesake, waitMs, { keepAlive: true });
-    await patiently(() => this.#register());
+    const board = this.#board;
+    await checkPairing(board.client, board.key('storage'), this.options.storageMark);
+    await patiently(() => board.mirror.read());
+    board.mirror.follow();
+    board.refresh();
+    await this.#registration.begin();
     setImmediate(() => {
       if (this.#phase === 'joining') this.#phase = 'serving';
-      this.#refresh();
+      board.refresh();
     });
-  }
-
-  async #register(): Promise<void> {
-    const { node, leaseTtlMs } = this.options;
-    const key = this.#key(NODES + node.name);
-    const lease = await Lease.grant(this.client, leaseTtlMs);
-    try {
-      await lease.create(key, this.#record());
-      const keepAlive = this.#phase === 'joining';
-      await this.#conditions.until(() => Boolean(this.#namesake), ETCD_CALL_MS, { keepAlive });
-      const found = this.#namesake;
-      if (found?.lease !== lease.id) throw found ? nameTaken(found) : notRegistered(key);
-      this.#lease = lease;
-    } catch (error) {
-      await lease.end();
-      throw error;
-    }
   }
 
   async #leave(): Promise<void> {
     this.#phase = 'leaving';
     this.#reconcile();
-    await this.#conditions.until(() => this.#roles.every((role) => !role.held && !role.calling));
+    await this.#board.conditions.until(() =>
+      this.#roles.every((role) => !role.held && !role.calling),
+    );
     await this.#close();
   }
 
   async #close(): Promise<void> {
     this.#phase = 'left';
-    this.#mirror.close();
-    await this.#lease?.end();
-    this.client.close();
-  }
-
-  #refresh(): void {
-    this.#roster = rosterOf(this.#mirror.entries);
-    this.#targets = targetsOf(this.#roster);
-    this.#reconcile();
+    this.#board.close();
+    await this.#registration.lease?.end();
+    this.#board.client.close();
   }
 
   #reconcile(): void {
     if (this.#phase === 'serving' || this.#phase === 'leaving') {
       this.#tell();
-      this.#announce();
+      this.#registration.announce(() => this.#reconcile());
       for (const role of this.#roles) if (!role.calling) this.#advance(role);
     }
-    this.#conditions.check();
+    this.#board.conditions.check();
   }
 
   #tell(): void {
-    const owners = [...this.#roster.claims].map(([role, { revision }]) => [role, revision]);
+    const owners = [...this.#board.roster.claims].map(([role, { revision }]) => [role, revision]);
     const news = JSON.stringify([this.nodes, owners.sort()]);
     if (news === this.#told) return;
     this.#told = news;
@@ -230,41 +192,9 @@ export class Ownership {
     }
   }
 
-  /** Keeps this node's own key in place and up to date. */
-  #announce(): void {
-    if (this.#announcing) return;
-    const write = this.#nextAnnouncement();
-    if (!write) return;
-    this.#announcing = true;
-    void this.#written(write).then(() => {
-      this.#announcing = false;
-      this.#reconcile();
-    });
-  }
-
-  #nextAnnouncement(): Promise<unknown> | undefined {
-    const [self, lease] = [this.#self, this.#lease];
-    const leaving = this.#phase === 'leaving';
-    if (!lease) return leaving || this.#namesake ? undefined : this.#registerAgain();
-    if (!self) {
-      this.#log('warn', 'This node lost its lease in etcd. It drops its roles and joins again.');
-      if (this.#namesake) this.#log('error', nameTaken(this.#namesake).message);
-      this.#lease = undefined;
-      return lease.end();
-    }
-    if (self.leaving === leaving && self.ailing === this.#setbacks.ailing) return undefined;
-    const update = lease.update(this.#key(NODES + self.name), this.#record());
-    return this.#shown(update, () => this.#self?.ailing !== self.ailing || !!this.#self?.leaving);
-  }
-
-  async #registerAgain(): Promise<void> {
-    await this.#register();
-    if (this.#phase === 'left') await this.#lease?.end();
-  }
-
   #advance(role: Role): void {
-    const [self, lease] = [this.#self, this.#lease];
-    const claim = this.#roster.claims.get(role.name);
+    const { self, lease } = this.#registration;
+    const claim = this.#board.roster.claims.get(role.name);
     const own = self && claim?.owner === self ? claim : undefined;
     const usable = own && own.revision !== role.spent;
     const target = this.#targets.get(role.name) ?? self;
@@ -275,7 +205,7 @@ export class Ownership {
     } else if (usable && wanted) {
       this.#call(role, () => this.#take(role, own));
     } else if (self && lease && !role.writing) {
-      const key = this.#key(ROLES + role.name);
+      const key = this.#board.key(ROLES + role.name);
       if (own) {
         role.spent = own.revision;
         this.#write(role, claim, lease.delete(key, own.revision));
@@ -319,41 +249,17 @@ export class Ownership {
 
   #write(role: Role, before: Claim | undefined, write: Promise<void>): void {
     const changed = (): boolean =>
-      this.#roster.claims.get(role.name)?.revision !== before?.revision;
+      this.#board.roster.claims.get(role.name)?.revision !== before?.revision;
     role.writing = true;
-    void this.#written(this.#shown(write, changed)).then(() => {
+    void this.#board.written(this.#board.shown(write, changed)).then(() => {
       role.writing = false;
       this.#reconcile();
     });
   }
 
-  /** Waits until the copy shows a write, so that it is not made twice. */
-  async #shown(write: Promise<void>, shows: () => boolean): Promise<void> {
-    const shown = this.#conditions.until(shows, ETCD_CALL_MS);
-    await write;
-    await shown;
-  }
-
-  /** A write that fails is made again after a pause, if it is still called for. */
-  async #written(write: Promise<unknown>): Promise<void> {
-    try {
-      await write;
-    } catch (error) {
-      this.#noteRefusal(messageOf(error));
-      await this.#conditions.until(() => false, ETCD_RETRY_MS);
-    }
-  }
-
-  /** An etcd that can be read may still refuse writes: it is full, or the user has lost a right. */
-  #noteRefusal(problem: string): void {
-    if (problem === this.#refusal || this.#mirror.outage || this.#phase === 'left') return;
-    this.#refusal = problem;
-    this.#log('warn', `Could not write to etcd: ${problem}`);
-  }
-
-  #record(): string {
+  #record(): NodeRecord {
     const { node, roles, leaseTtlMs } = this.options;
-    const record: NodeRecord = {
+    return {
       url: node.url,
       token: node.token,
       leaving: this.#phase === 'leaving',
@@ -361,16 +267,6 @@ export class Ownership {
       roles: [...roles],
       leaseTtlMs,
     };
-    return JSON.stringify(record);
-  }
-
-  #key(name: string): string {
-    return `${this.options.etcd.prefix}/${name}`;
-  }
-
-  #logOutage(outage: Outage | undefined): void {
-    if (outage) this.#log('warn', `${outage.problem} Until then this node keeps what it owns.`);
-    else this.#log('info', 'etcd answers again.');
   }
 
   #log(level: keyof Logger, message: string): void {
@@ -380,18 +276,4 @@ export class Ownership {
 
 function nodeOf({ name, url, token, leaving }: Member): ClusterNode {
   return { name, url, token, leaving };
-}
-
-function nameTaken({ name, url }: Member): SpillwayError {
-  return new SpillwayError(
-    'CONFIG_INVALID',
-    `A node named ${quote(name)} is already running in this cluster, at ${quote(url)}. Give each node an instance name of its own.`,
-  );
-}
-
-function notRegistered(key: string): SpillwayError {
-  return new SpillwayError(
-    'UNAVAILABLE',
-    `This node could not register as ${quote(key)} in etcd. If something else wrote that key, delete it.`,
-  );
 }

@@ -1,0 +1,71 @@
+import type { EtcdClient } from '../../../config/etcd/client.js';
+import { Mirror, type Outage } from '../../../config/etcd/mirror.js';
+import { messageOf } from '../../../protocols/errors.js';
+import { ETCD_CALL_MS, ETCD_RETRY_MS } from '../../../protocols/limits.js';
+import type { Logger } from '../../../protocols/ports.js';
+import { Conditions } from './conditions.js';
+import { rosterOf } from './roster.js';
+
+/** One node's copy of the cluster's keys in etcd, and the writes that it waits to see there. */
+export class Board {
+  readonly mirror: Mirror;
+  readonly conditions = new Conditions();
+  roster = rosterOf(new Map());
+  closed = false;
+  #refusal = '';
+
+  constructor(
+    readonly client: EtcdClient,
+    private readonly prefix: string,
+    readonly log: (level: keyof Logger, message: string) => void,
+    private readonly onChanged: () => void,
+  ) {
+    this.mirror = new Mirror(client, this.key(''), {
+      changed: () => this.refresh(),
+      reached: (outage) => this.#logOutage(outage),
+    });
+  }
+
+  key(name: string): string {
+    return `${this.prefix}/${name}`;
+  }
+
+  refresh(): void {
+    this.roster = rosterOf(this.mirror.entries);
+    this.onChanged();
+  }
+
+  /** Waits until the copy shows a write, so that it is not made twice. */
+  async shown(write: Promise<void>, shows: () => boolean): Promise<void> {
+    const shown = this.conditions.until(shows, ETCD_CALL_MS);
+    await write;
+    await shown;
+  }
+
+  /** A write that fails is made again after a pause, if it is still called for. */
+  async written(write: Promise<unknown>): Promise<void> {
+    try {
+      await write;
+    } catch (error) {
+      this.#noteRefusal(messageOf(error));
+      await this.conditions.until(() => false, ETCD_RETRY_MS);
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    this.mirror.close();
+  }
+
+  /** An etcd that can be read may still refuse writes: it is full, or the user has lost a right. */
+  #noteRefusal(problem: string): void {
+    if (problem === this.#refusal || this.mirror.outage || this.closed) return;
+    this.#refusal = problem;
+    this.log('warn', `Could not write to etcd: ${problem}`);
+  }
+
+  #logOutage(outage: Outage | undefined): void {
+    if (outage) this.log('warn', `${outage.problem} Until then this node keeps what it owns.`);
+    else this.log('info', 'etcd answers again.');
+  }
+}
