@@ -94,14 +94,7 @@ export class ActorSystem {
     this.meters = new Meters(() => topology().settings.features, this.refusals);
     this.ledger = new Ledger(() => topology().settings.memory, clock);
     this.access = new Access(topology, clock, logger);
-    this.gate = new PublishGate(
-      {
-        validates: () => topology().settings.features.validation,
-        limitBytes: () => this.ledger.limitBytes,
-        bucketOf: (key) => this.bucketOf(key),
-      },
-      this.ledger.open('publishes in flight'),
-    );
+    this.gate = this.openGate('publishes in flight', () => topology().settings.features.validation);
 
     const { workersCount, root: spillRoot } = settings.spilling;
     const workers: Ref<IoProtocol>[] = [];
@@ -158,6 +151,16 @@ export class ActorSystem {
     });
     const ref = runtime.spawn(runtime.root, spec);
     return ref;
+  }
+
+  /** `holder` names its publishes in flight to the allocator. */
+  openGate(holder: string, validates: () => boolean): PublishGate {
+    const { ledger } = this;
+    const bucketOf = (key: string): number => this.bucketOf(key);
+    return new PublishGate(
+      { validates, limitBytes: () => ledger.limitBytes, bucketOf },
+      ledger.open(holder),
+    );
   }
 
   bucketOf(shardingKey: string): number {

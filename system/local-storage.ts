@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.js';
 import { expected } from '../protocols/errors.js';
-import type { Claim, Disk, Ports } from '../protocols/ports.js';
+import type { Claim, Disk } from '../protocols/ports.js';
 import type { ActorSystem } from './actor-system.js';
 import { backUp } from './backup/backup.js';
 import { DataDirectory } from './data-directory.js';
@@ -14,7 +14,8 @@ export class LocalStorage implements Storage {
     private readonly directory: DataDirectory,
   ) {}
 
-  static async open(system: ActorSystem, ports: Ports, settings: Settings): Promise<Storage> {
+  static async open(system: ActorSystem, settings: Settings): Promise<Storage> {
+    const { ports } = system;
     return new LocalStorage(system, ports.disk, await DataDirectory.open(ports, settings));
   }
 
@@ -50,7 +51,6 @@ export class LocalStorage implements Storage {
     const { directory } = this;
     const { files, space } = this.system;
     return Promise.resolve({
-      epoch: 0,
       prepare: ({ name }) =>
         Promise.resolve({
           ...{ files, space, index: directory.index },

@@ -81,7 +81,7 @@ export class QueueSet {
 
   async #open(settings: Settings): Promise<void> {
     const { system } = this;
-    const storage = (this.#storage = await openStorage(system, system.ports, settings));
+    const storage = (this.#storage = await openStorage(system, settings));
     storage.lock.answer?.((socket) => system.onCaller(socket));
     this.#shards =
       system.cluster?.shardsOn(storage as ClusterStorage) ??

@@ -2,7 +2,7 @@
 import type { ShardOptions } from '../actors/shard/shard-tools.js';
 import type { QueueSettings, Settings } from '../config/settings.js';
 import type { SpillwayError } from '../protocols/errors.js';
-import type { Claim, Ports } from '../protocols/ports.js';
+import type { Claim } from '../protocols/ports.js';
 import type { ActorSystem } from './actor-system.js';
 
 /** All that a QueueShard knows of its storage. */
@@ -13,8 +13,6 @@ export type JournalPlace = Pick<
 
 /** One shard's journals, for as long as this node owns it. */
 export interface ShardStore {
-  /** Higher than that of every earlier owner. Always 0 in a data directory. */
-  readonly epoch: number;
   /** For one QueueShard, once the queue's earlier one on this store has stopped. */
   prepare(queue: QueueSettings): Promise<JournalPlace>;
   /** Whether a prepared queue has since been deleted or replaced by another node. */
@@ -61,13 +59,9 @@ export function loadEngine(): NonNullable<typeof engine> {
   return (engine ??= import('./engine.js'));
 }
 
-export async function openStorage(
-  system: ActorSystem,
-  ports: Ports,
-  settings: Settings,
-): Promise<Storage> {
-  if (!settings.cluster) return (await loadEngine()).LocalStorage.open(system, ports, settings);
+export async function openStorage(system: ActorSystem, settings: Settings): Promise<Storage> {
+  if (!settings.cluster) return (await loadEngine()).LocalStorage.open(system, settings);
   // Imported here, so that an embedded system loads none of it.
   const { PostgresStorage } = await import('./cluster/postgres/storage.js');
-  return PostgresStorage.open(system, ports, settings);
+  return PostgresStorage.open(system, settings);
 }

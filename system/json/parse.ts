@@ -1,5 +1,5 @@
 /** Parses a line or a body of JSON. No error quotes the text, since it is a payload. */
-import { messageOf } from '../../protocols/errors.js';
+import { invalidRequest, messageOf } from '../../protocols/errors.js';
 import { MAX_VALUE_DEPTH, MiB } from '../../protocols/limits.js';
 
 /** The search for a mistake parses the text some twenty times. */
@@ -64,4 +64,15 @@ export function parseJson(line: string): unknown {
   const position = mistakePosition(line);
   const problem = position > line.length ? 'it ends too soon' : 'there is a mistake';
   throw new Error(`It is not JSON: ${problem} at position ${position}.`);
+}
+
+/** The payload of a message as `jsonMessage` writes it. `place` goes before the error's problem. */
+export function payloadOfJson(
+  { payload, payloadBase64 }: { readonly payload?: unknown; readonly payloadBase64?: string },
+  what: string,
+  place = '',
+): unknown {
+  if ((payload === undefined) === (payloadBase64 === undefined))
+    throw invalidRequest(what, `${place}expected either payload or payloadBase64`);
+  return payloadBase64 === undefined ? payload : Buffer.from(payloadBase64, 'base64');
 }

@@ -163,7 +163,7 @@ describe('queues in PostgreSQL', () => {
         await former.write(1, 'old');
         await former.index.put([[`${former.indexPath}/a/b`, Buffer.from('old')]]);
         const latter = await node();
-        assert.equal((await latter.take()).store.epoch, former.store.epoch + 1);
+        await latter.take();
         for (const next of [request, ...Object.values(requests)]) {
           await assert.rejects(next(former), failure('UNAVAILABLE', /another owner/));
         }

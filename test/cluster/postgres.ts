@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { readSettings } from '../../config/index.js';
 import { findPostgres, startPostgres } from '../../scripts/servers/postgres.js';
-import { systemPorts } from '../../system/adapters/index.js';
 import { openStorage } from '../../system/storage.js';
 import { oneQueue } from '../support/queues.js';
 import { requireServer, useEtcd } from './etcd.js';
@@ -49,7 +48,7 @@ export function usePostgres(sandbox) {
 export async function openNode(sandbox, config) {
   const { system } = await sandbox.start();
   const settings = await readSettings(config);
-  const storage = await openStorage(system, systemPorts(), settings);
+  const storage = await openStorage(system, settings);
   system.beforeClose.add(() => storage.close());
   await storage.adopt(settings);
   const ask = (to, request) => system.runtime.request(to, request);

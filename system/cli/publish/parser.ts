@@ -4,7 +4,7 @@ import { check } from '../../../protocols/check.js';
 import { messageOf } from '../../../protocols/errors.js';
 import type { BatchItem, NewMessage } from '../../../protocols/messages.js';
 import { quote } from '../../../protocols/text.js';
-import { parseJson } from '../../json/parse.js';
+import { parseJson, payloadOfJson } from '../../json/parse.js';
 import { BadLine } from './lines.js';
 
 export interface ParseOptions {
@@ -30,20 +30,15 @@ const text = z.string().refine((value) => value.isWellFormed(), 'has a lone surr
 /** What `tail --json` prints of a message's old place. */
 const ignored = z.unknown().optional();
 
-const messageSchema = z
-  .strictObject({
-    payload: z.unknown().optional(),
-    payloadBase64: z.base64().optional(),
-    routingKey: text.optional(),
-    shardingKey: text.optional(),
-    deduplicationKey: text.optional(),
-    metadata: z.record(text, text).optional(),
-    ...{ id: ignored, shard: ignored, bucket: ignored, timestamp: ignored },
-  })
-  .refine(
-    ({ payload, payloadBase64 }) => (payload === undefined) !== (payloadBase64 === undefined),
-    'expected either payload or payloadBase64',
-  );
+const messageSchema = z.strictObject({
+  payload: z.unknown().optional(),
+  payloadBase64: z.base64().optional(),
+  routingKey: text.optional(),
+  shardingKey: text.optional(),
+  deduplicationKey: text.optional(),
+  metadata: z.record(text, text).optional(),
+  ...{ id: ignored, shard: ignored, bucket: ignored, timestamp: ignored },
+});
 
 /** `field` may be a path, such as `customer.id`. */
 function keyIn(payload: unknown, field: string): string {
@@ -61,11 +56,7 @@ function keyIn(payload: unknown, field: string): string {
 function parseMessage(line: string, options: ParseOptions): NewMessage {
   if (options.messages) {
     const message = check(messageSchema, parseJson(line), 'message');
-    const { payload, payloadBase64 } = message;
-    return {
-      ...message,
-      payload: payloadBase64 === undefined ? payload : Buffer.from(payloadBase64, 'base64'),
-    };
+    return { ...message, payload: payloadOfJson(message, 'message') };
   }
   if (!options.json) return { payload: line };
   const payload = parseJson(line);

@@ -39,10 +39,6 @@ export class PostgresShard implements ShardStore {
     this.#actor = system.runtime.spawn(system.files, spec) as unknown as JournalRef;
   }
 
-  get epoch(): number {
-    return this.tenure.epoch;
-  }
-
   async prepare({ name, walMode }: QueueSettings): Promise<JournalPlace> {
     const { node, tenure, shardId } = this;
     const queue = await this.#find(name);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Settings } from '../../../config/settings.js';
 import { invalidRequest, type SpillwayError } from '../../../protocols/errors.js';
-import type { Claim, Ports } from '../../../protocols/ports.js';
+import type { Claim } from '../../../protocols/ports.js';
 import type { ActorSystem } from '../../actor-system.js';
 import type { ClusterStorage, ShardStore, Storage } from '../../storage.js';
 import { NodeDirectory } from './node-directory.js';
@@ -19,9 +19,13 @@ export class PostgresStorage implements ClusterStorage {
     private readonly node: NodeDirectory,
   ) {}
 
-  static async open(system: ActorSystem, ports: Ports, settings: Settings): Promise<Storage> {
+  static async open(system: ActorSystem, settings: Settings): Promise<Storage> {
     const registry = await Registry.of(settings.cluster!, system.logger);
-    return new PostgresStorage(system, registry, await NodeDirectory.open(ports, settings.dataDir));
+    return new PostgresStorage(
+      system,
+      registry,
+      await NodeDirectory.open(system.ports, settings.dataDir),
+    );
   }
 
   get lock(): Claim {

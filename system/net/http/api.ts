@@ -1,6 +1,6 @@
 /** The JSON API of one listener. */
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { PublishGate } from '../../../actors/router/publish-gate.js';
+import type { PublishGate } from '../../../actors/router/publish-gate.js';
 import { closedError } from '../../../protocols/errors.js';
 import type { Principal } from '../../../protocols/gateway.js';
 import { DRAIN_MS, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
@@ -29,15 +29,8 @@ export class Api {
   constructor(private readonly system: ActorSystem) {
     const { clock, ledger } = system;
     this.#bodies = new Bodies(clock, ledger.open('HTTP bodies'));
-    this.#gate = new PublishGate(
-      {
-        // Every body has passed its route's schema, whatever `validation_enabled` says.
-        validates: () => false,
-        limitBytes: () => ledger.limitBytes,
-        bucketOf: (key) => system.bucketOf(key),
-      },
-      ledger.open('HTTP publishes in flight'),
-    );
+    // Every body has passed its route's schema, whatever `validation_enabled` says.
+    this.#gate = system.openGate('HTTP publishes in flight', () => false);
     system.afterChange.add(() => this.#review());
     system.beforeClose.add(() => this.#close());
   }

@@ -1,8 +1,9 @@
 import type { z } from 'zod';
 import { check } from '../../../protocols/check.js';
-import { invalidRequest, SpillwayError } from '../../../protocols/errors.js';
+import { SpillwayError } from '../../../protocols/errors.js';
 import { MAX_JSON_BODY_BYTES } from '../../../protocols/limits.js';
 import type { BatchItem, PublishResult } from '../../../protocols/messages.js';
+import { payloadOfJson } from '../../json/parse.js';
 import { HttpMistake } from '../page/reply.js';
 import type { Call } from './call.js';
 import { ADD_JSON_TYPE, contentOf, decodeText, queryOf } from './input.js';
@@ -22,13 +23,9 @@ interface Batch {
 }
 
 function toItem(given: z.output<typeof schemas.batchItem>, index?: number): BatchItem {
-  const { payload, payloadBase64, routingKey, deduplicationKey, metadata } = given;
-  if ((payload === undefined) === (payloadBase64 === undefined)) {
-    const place = index === undefined ? '' : `messages[${index}]: `;
-    throw invalidRequest('body', `${place}expected either payload or payloadBase64`);
-  }
-  const content = payloadBase64 === undefined ? payload : Buffer.from(payloadBase64, 'base64');
-  return { payload: content, routingKey, deduplicationKey, metadata };
+  const { routingKey, deduplicationKey, metadata } = given;
+  const payload = payloadOfJson(given, 'body', index === undefined ? '' : `messages[${index}]: `);
+  return { payload, routingKey, deduplicationKey, metadata };
 }
 
 async function readMessage(call: Call): Promise<Batch> {

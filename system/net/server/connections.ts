@@ -9,7 +9,7 @@ import { CLIENT_HEADER, SUBPROTOCOL } from '../wire/frame.js';
 import { SOCKET_OPTIONS } from '../wire/socket.js';
 import { Connection } from './connection.js';
 
-const UPGRADE_REQUIRED = 426;
+export const UPGRADE_REQUIRED = 426;
 
 const upgrader = new WebSocketServer({
   ...SOCKET_OPTIONS,

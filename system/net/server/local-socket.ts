@@ -4,10 +4,8 @@ import { OWNER } from '../../../actors/gateway/access.js';
 import { HANDSHAKE_TIMEOUT_MS } from '../../../protocols/limits.js';
 import type { ActorSystem } from '../../actor-system.js';
 
-const UPGRADE_REQUIRED = 426;
-
 async function openServer(system: ActorSystem): Promise<Server> {
-  const [{ createServer }, { Connections }] = await Promise.all([
+  const [{ createServer }, { Connections, UPGRADE_REQUIRED }] = await Promise.all([
     import('node:http'),
     import('./connections.js'),
   ]);
