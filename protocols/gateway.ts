@@ -85,6 +85,8 @@ export interface Listing {
   /** The names that it has a right to, of queues that exist or not. Unset: all. */
   readonly permitted: readonly string[] | undefined;
   readonly shardCount: number;
+  /** Each append waits for a database's commit. */
+  readonly clustered: boolean;
   readonly validation: boolean;
   /** The memory budget, by which a client bounds its publishes in flight. */
   readonly limitBytes: number;

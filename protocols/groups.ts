@@ -162,6 +162,8 @@ export interface PollGroup {
   readonly patient?: boolean;
   /** @internal */
   readonly outlet?: Outlet | undefined;
+  /** @internal See `Poll`. */
+  readonly batches?: number | undefined;
 }
 
 export interface GroupPolled {
@@ -171,6 +173,8 @@ export interface GroupPolled {
   readonly offsets: Offset[];
   /** Of the messages' payloads, keys and metadata. */
   readonly sizeBytes: number;
+  /** @internal The messages in a full batch, if the poll had `batches`. */
+  readonly batchSize?: number;
 }
 
 /** Refused whole if any of its partitions has had another holder since. */
@@ -208,6 +212,21 @@ export interface Interrupt {
   readonly member: string;
 }
 
+/** The last `count` messages of a partition that a poll brought, from `id` on. */
+export interface UnreadShare {
+  readonly partition: number;
+  readonly epoch: number;
+  readonly id: number;
+  readonly count: number;
+}
+
+/** Gives back the end of the member's last poll, as if that had never been delivered. */
+export interface Unread {
+  readonly type: 'unread';
+  readonly member: string;
+  readonly shares: readonly UnreadShare[];
+}
+
 /** A pipelined member has finished with a revoked partition. */
 export interface ReleasePartition {
   readonly type: 'release';
@@ -223,6 +242,7 @@ export interface Reread {
   readonly partition: number;
   readonly epoch: number;
   readonly id: number;
+  readonly outlet?: Outlet | undefined;
 }
 
 export interface MessageFound {
@@ -232,7 +252,7 @@ export interface MessageFound {
 }
 
 /** Copies a message that the member has been given to a dead-letter queue. */
-export interface Bury extends Omit<Reread, 'type'> {
+export interface Bury extends Omit<Reread, 'type' | 'outlet'> {
   readonly type: 'bury';
   readonly deadLetter: string;
   readonly attempts: number;
@@ -268,6 +288,7 @@ export interface Redriven {
 export type GroupRequests =
   | RawGroupProtocol
   | Exchange<Interrupt, Done>
+  | Exchange<Unread, Done>
   | Exchange<ReleasePartition, Done>
   | Exchange<Reread, MessageFound>
   | Exchange<Bury, Done>

@@ -48,6 +48,10 @@ export const MAX_BUNDLE_MESSAGES = 2048;
 
 /** How long an iterator's poll waits for a first message. Each return costs one more poll. */
 export const PATIENT_POLL_MS = 5000;
+/** Batches that one request may bring a reader with a backlog. Together they are one poll's bytes. */
+export const MAX_READ_AHEAD_BATCHES = 16;
+/** A reader gives back those that it has not taken by then. */
+export const READ_AHEAD_MS = 100;
 
 // Groups
 
@@ -151,10 +155,8 @@ export const HOST_PROBE_MS = 100;
 export const MAX_OPEN_FILES = 24;
 /** Operations that one actor has in Node's thread pool, which the host shares. */
 export const POOL_SLOTS = 2;
-/** A larger write would hold the event loop for too long even on a fast disk. */
-export const MAX_INLINE_WRITE_BYTES = 256 * KiB;
-/** Larger reads gain more from running beside the event loop than they lose in the thread pool. */
-export const MAX_INLINE_READ_BYTES = 64 * KiB;
+/** A larger write or read would hold the event loop for too long even on a fast disk. */
+export const MAX_INLINE_BYTES = 256 * KiB;
 /** A small write or read that takes longer is slow, and the next ones go to the thread pool. */
 export const SLOW_TRANSFER_MS = 2;
 /** Disk that is given up when the disk is full, so that commits and trimming go on. */

@@ -39,6 +39,30 @@ export interface Message<Payload = unknown> {
   metadata?: Record<string, string>;
 }
 
+function fillMessage(
+  this: Message,
+  id: number,
+  shard: string,
+  bucket: number,
+  timestamp: number,
+  payload: unknown,
+): void {
+  this.id = id;
+  this.shard = shard;
+  this.bucket = bucket;
+  this.timestamp = timestamp;
+  this.payload = payload;
+}
+fillMessage.prototype = Object.prototype;
+
+/**
+ * Makes a plain object. If V8 once sees many of a literal's objects survive, it puts all later ones
+ * in the old generation, where they keep their payloads alive and halve the speed of every read.
+ */
+export const PlainMessage = fillMessage as unknown as new (
+  ...fields: Parameters<typeof fillMessage>
+) => Message;
+
 export interface GroupMessage<Payload = unknown> extends Message<Payload> {
   partition: number;
 }

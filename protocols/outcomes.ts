@@ -37,7 +37,9 @@ export function unpackOutcomes(
     const run = runs[nextRun];
     if (!run) throw invalidRequest('publish', 'it repeats the number of a smaller one');
     const result = { id: run[1] + taken, shard: run[0], duplicate: run[3] };
-    if (++taken === run[2]) [nextRun, taken] = [nextRun + 1, 0];
+    if (++taken < run[2]) return result;
+    nextRun += 1;
+    taken = 0;
     return result;
   };
   return publications.map(({ drafts }, index) => {

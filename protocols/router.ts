@@ -51,8 +51,10 @@ export interface Poll extends ReadOptions {
   readonly reader?: ReaderKey;
   /** @internal See `emptyWaitMs`. */
   readonly patient?: boolean;
-  /** @internal Set for a reader in another process, who gets values as they are encoded. */
+  /** @internal Set for a reader in another process, who gets payloads as they are encoded. */
   readonly outlet?: Outlet | undefined;
+  /** @internal It takes up to this many batches at once. All but the last are full. */
+  readonly batches?: number | undefined;
 }
 
 /**
@@ -68,6 +70,10 @@ export interface Polled {
   readonly messages: Message[];
   /** The next poll's `from`. */
   readonly cursor: string;
+  /** @internal If the poll had `batches`: the messages in a full one. */
+  readonly batchSize?: number;
+  /** @internal And the cursor after each but the last. */
+  readonly cursors?: readonly string[];
 }
 
 /** In the dump: a poll that has messages and waits for more. */
@@ -114,12 +120,14 @@ export interface Gather {
   readonly reader: ReaderKey | undefined;
   readonly patient: boolean | undefined;
   readonly outlet: Outlet | undefined;
+  readonly batches: number | undefined;
 }
 
 export interface Gathered {
   readonly type: 'gathered';
   readonly messages: Message[];
   readonly sizeBytes: number;
+  readonly batchSize: number;
   /** By shard: all that was selected below it is among the messages. */
   readonly positions: readonly number[];
   /** Where the next poll should start, so that no shard starves another. */

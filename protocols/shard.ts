@@ -76,7 +76,7 @@ export interface Scan {
   readonly maxBytes: number;
   /** The reader has nothing yet, so one message fits whatever its size. */
   readonly emptyHanded: boolean;
-  /** Values stay `EncodedValue`s. */
+  /** Payloads stay `EncodedPayload`s. */
   readonly encoded?: boolean | undefined;
   /** Tells the scanner, by an event, that there is more. */
   readonly watcher: () => void;

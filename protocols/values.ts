@@ -31,11 +31,6 @@ const RECORDS_MARK = 0xc1;
 /** Records name each shape's keys once. From this many objects on, that is also the faster way. */
 const MANY_OBJECTS = 20;
 
-/** A payload that passes through this process without being decoded. */
-export class EncodedValue {
-  constructor(readonly bytes: Uint8Array) {}
-}
-
 /** Encodes a caller's value, or throws unless it would come back equal. */
 export function encodeChecked(value: unknown, what: string, maxBytes: number): Buffer {
   const inspection = new ValueInspection(what, maxBytes, 'Split it, or raise max_message_size.');
@@ -51,6 +46,7 @@ export function encodeValue(value: unknown): Buffer {
 }
 
 /** The result shares no memory with `bytes`. */
-export function decodeValue(bytes: Uint8Array): unknown {
-  return bytes[0] === RECORDS_MARK ? withRecords.unpack(bytes.subarray(1)) : plain.unpack(bytes);
+export function decodeValue(bytes: Uint8Array, start = 0, end = bytes.length): unknown {
+  if (bytes[start] !== RECORDS_MARK) return plain.unpack(bytes, { start, end });
+  return withRecords.unpack(bytes, { start: start + 1, end });
 }

@@ -21,11 +21,14 @@ function reachedFrom(first, graph, ...kinds) {
 
 let shared;
 
-/** What the main entry always loads and a client may: it must not bring the actors with it. */
+/** What the main entry or the engine always loads and a client may: it must not bring the actors with it. */
 function isShared(id, graph) {
   if (!shared) {
     const client = reachedFrom(CLIENT, graph, 'importedIds', 'dynamicallyImportedIds');
-    shared = [...reachedFrom(INDEX, graph, 'importedIds')].filter((one) => client.has(one));
+    const embedded = [INDEX, ENGINE].flatMap((first) => [
+      ...reachedFrom(first, graph, 'importedIds'),
+    ]);
+    shared = embedded.filter((one) => client.has(one));
   }
   return shared.includes(id);
 }

@@ -2,6 +2,7 @@ import { supervisor } from '../actors/runtime/actor.js';
 import { queueShard } from '../actors/shard/queue-shard.js';
 import type { QueueShards, ShardOptions } from '../actors/shard/shard-tools.js';
 import type { QueueSettings } from '../config/settings.js';
+import type { Topology } from '../config/topology.js';
 import { expected } from '../protocols/errors.js';
 import type { Ref } from '../protocols/exchange.js';
 import type { ShardProtocol } from '../protocols/shard.js';
@@ -35,9 +36,16 @@ export class HostedShard {
     const { name } = initial;
     // A queue that has been taken out keeps its last settings while it stops.
     let latest = initial;
+    let seen: Topology | undefined;
+    const currentSettings = (): QueueSettings => {
+      if (seen === system.topology) return latest;
+      const queue = system.topology.queues.get(name);
+      if (queue) [seen, latest] = [system.topology, queue.settings];
+      return latest;
+    };
     const spec = queueShard({
       ...{ layout: settings.layout, shardIndex, shardName, queueShards, ...place },
-      settings: () => (latest = system.topology.queues.get(name)?.settings ?? latest),
+      settings: currentSettings,
       partitions: partitions.filter(({ shard }) => shard === shardIndex),
       spilling: system.spilling,
       allocator: system.ledger,

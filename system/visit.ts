@@ -2,7 +2,13 @@ import { once } from 'node:events';
 import type { TraceEvent } from '../protocols/dump.js';
 import { closedError, invalidRequest, kindOfError, SpillwayError } from '../protocols/errors.js';
 import { DONE, type Event, type Failed } from '../protocols/exchange.js';
-import { type Addressed, isChange, type Principal, type Session } from '../protocols/gateway.js';
+import {
+  type Addressed,
+  isChange,
+  type Principal,
+  type Session,
+  type Call,
+} from '../protocols/gateway.js';
 import type { SystemRequests } from '../protocols/gateway.js';
 import type { ActorSystem } from './actor-system.js';
 import { takeDump } from './inspect/dump.js';
@@ -46,8 +52,13 @@ export class Visit {
     if (addressed.to === 'system') return void this.#inspect(addressed.request).then(answer, fail);
     if (this.#ending || system.stopping) return fail(closedError());
     const type = isChange(addressed.request) ? 'change' : 'call';
+    const { to, request } = addressed;
     this.#called = true;
-    system.runtime.post(system.gateway, { type, session: this.#session, ...addressed }, answer);
+    system.runtime.post(
+      system.gateway,
+      { type, session: this.#session, to, request } as Call,
+      answer,
+    );
   }
 
   /** Counts as a sync of each of its members. */

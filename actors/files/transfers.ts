@@ -1,5 +1,5 @@
 import type { ReadBytes, WriteBytes } from '../../protocols/io.js';
-import { MAX_INLINE_READ_BYTES, MAX_INLINE_WRITE_BYTES } from '../../protocols/limits.js';
+import { MAX_INLINE_BYTES } from '../../protocols/limits.js';
 import type { Disk } from '../../protocols/ports.js';
 import { InlinePolicy } from './inline-policy.js';
 
@@ -25,7 +25,7 @@ function skip(buffers: readonly Uint8Array[], doneBytes: number): readonly Uint8
 
 export function writing(disk: Disk): Direction<WriteBytes> {
   return {
-    policy: new InlinePolicy(MAX_INLINE_WRITE_BYTES),
+    policy: new InlinePolicy(MAX_INLINE_BYTES),
     totalBytes: 0,
     sizeOf: ({ buffers }) => buffers.reduce((sum, buffer) => sum + buffer.length, 0),
     inline: (descriptor, { buffers, position }) => disk.writeInline(descriptor, buffers, position),
@@ -36,7 +36,7 @@ export function writing(disk: Disk): Direction<WriteBytes> {
 
 export function reading(disk: Disk): Direction<ReadBytes> {
   return {
-    policy: new InlinePolicy(MAX_INLINE_READ_BYTES),
+    policy: new InlinePolicy(MAX_INLINE_BYTES),
     totalBytes: 0,
     sizeOf: ({ into }) => into.length,
     inline: (descriptor, { into, position }) => disk.readInline(descriptor, into, position),

@@ -138,6 +138,7 @@ export class Access {
       queues: names.map((name) => factsOf(queues.get(name)!.settings)),
       permitted,
       shardCount: settings.layout.shards.length,
+      clustered: settings.cluster !== undefined,
       validation: settings.features.validation,
       limitBytes: settings.memory.limitBytes,
     };

@@ -12,13 +12,13 @@ import type {
 import type { GroupRequests, Join, Joined } from '../../protocols/groups.js';
 import { MAX_SESSION_READERS } from '../../protocols/limits.js';
 import type { Poll, Polled, ReaderKey, RouterProtocol, Store } from '../../protocols/router.js';
-import type { Appended } from '../../protocols/shard.js';
-import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
+import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { done, type Task } from '../runtime/task.js';
 import type { Access, Action } from './access.js';
 import { checkForeign } from './foreign-drafts.js';
 
+type Unstored = Exclude<QueueRequests['event'], Store>;
 type MemberRequest = Extract<GroupRequests['event'], { member: string }>;
 
 export interface GatewayOptions {
@@ -48,7 +48,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
     switch (letter.type) {
       case 'call':
       case 'change':
-        return this.context.serve(letter, this.#call(letter.event));
+        return this.#call(letter);
       case 'endSession':
         return this.context.serve(letter, done(this.#end(letter.event.session)));
       case 'vouch':
@@ -75,17 +75,32 @@ class Gateway implements Behaviour<GatewayProtocol> {
     };
   }
 
-  #call(call: Call): Task<Event> {
-    return call.to === 'router'
-      ? this.#callRouter(call.session, call.request)
-      : this.#callOrchestrator(call.session, call.request);
+  #call(letter: LetterOf<Call, Event>): void {
+    const { context } = this;
+    const call = letter.event;
+    const { session, request } = call;
+    try {
+      // These two are most of all calls, and their replies need no look.
+      if (request.type === 'store') {
+        const queue = this.#check(session, 'publish', request.queue);
+        if (session.outlet) checkForeign(request.publications, queue);
+        return context.relay(letter, this.options.router, request);
+      }
+      if (request.type === 'commit') {
+        this.#queueOfMember(session, request.member);
+        return context.relay(letter, session.orchestrator, request);
+      }
+    } catch (error) {
+      return letter.fail(expected(error));
+    }
+    if (call.to === 'router')
+      context.serve(letter, this.#callRouter(session, call.request as Unstored));
+    else context.serve(letter, this.#callOrchestrator(session, call.request));
   }
 
-  *#callRouter(session: Session, request: QueueRequests['event']): Task<Event> {
+  *#callRouter(session: Session, request: Unstored): Task<Event> {
     const { router } = this.options;
     switch (request.type) {
-      case 'store':
-        return yield* this.#store(session, request);
       case 'poll':
         return yield* this.#poll(session, request);
       case 'cancel':
@@ -116,12 +131,6 @@ class Gateway implements Behaviour<GatewayProtocol> {
     if (Math.max(holdings.polls.size, holdings.joins.size) < MAX_SESSION_READERS) return holdings;
     const problem = `One connection may have ${MAX_SESSION_READERS} open polls, and as many members.`;
     throw new SpillwayError('OVERLOADED', `${problem} Close some.`);
-  }
-
-  *#store(session: Session, request: Store): Task<Appended> {
-    const queue = this.#check(session, 'publish', request.queue);
-    if (session.outlet) checkForeign(request.publications, queue);
-    return yield* this.context.ask(this.options.router, request);
   }
 
   *#poll(session: Session, request: Poll): Task<Polled> {
@@ -169,25 +178,30 @@ class Gateway implements Behaviour<GatewayProtocol> {
     return joined;
   }
 
-  /** A member's id is of use only in the session that it joined in. */
+  /** A member's id is of use only in the session that it joined in, and while that may read. */
+  #queueOfMember(session: Session, member: string): string {
+    const join = this.#sessions.get(session)?.joins.get(member);
+    if (!join) throw notAMember();
+    this.options.access.check(session.principal, 'consume', join.queue);
+    return join.queue;
+  }
+
   *#callAsMember(session: Session, request: MemberRequest): Task<Event> {
     const { access } = this.options;
     const { orchestrator, outlet } = session;
-    const joins = this.#sessions.get(session)?.joins;
-    const join = joins?.get(request.member);
     if (request.type === 'leave') {
-      joins?.delete(request.member);
-      return join ? yield* this.context.ask(orchestrator, request) : { type: 'left' };
+      const joined = this.#sessions.get(session)?.joins.delete(request.member);
+      return joined ? yield* this.context.ask(orchestrator, request) : { type: 'left' };
     }
-    if (!join) throw notAMember();
-    access.check(session.principal, 'consume', join.queue);
+    const queue = this.#queueOfMember(session, request.member);
     if (request.type === 'bury') this.#check(session, 'publish', request.deadLetter);
-    if (request.type !== 'poll') return yield* this.context.ask(orchestrator, request);
+    if (request.type !== 'poll' && request.type !== 'reread')
+      return yield* this.context.ask(orchestrator, request);
     const polled = yield* this.context.ask(
       orchestrator,
       outlet ? extend(request, { outlet }) : request,
     );
-    access.check(session.principal, 'consume', join.queue);
+    access.check(session.principal, 'consume', queue);
     return polled;
   }
 

@@ -3,7 +3,7 @@ import type { DumpMemory } from '../../protocols/dump.js';
 import { SPARE_HOLD_MS } from '../../protocols/limits.js';
 import type { Account, Allocator } from '../../protocols/memory.js';
 import type { Cancel, Clock } from '../../protocols/ports.js';
-import { SpareBuffers } from './spare-buffers.js';
+import { SpareBuffers } from '../../protocols/spare-buffers.js';
 
 const LISTED_HOLDERS = 10;
 
@@ -55,6 +55,11 @@ export class Ledger implements Allocator {
     return (limitBytes * spillingPercent) / 100;
   }
 
+  /** Given back, and held for the next `take`. */
+  get spareBytes(): number {
+    return this.#spares.heldBytes;
+  }
+
   open(holder: string, onPressure?: (bytes: number) => void): Account {
     const account = new LedgerAccount(this, holder, onPressure);
     this.accounts.add(account);
@@ -93,8 +98,8 @@ export class Ledger implements Allocator {
 
   record(bytes: number): void {
     this.usedBytes += bytes;
-    const { heldBytes } = this.#spares;
-    if (bytes > 0 && heldBytes > 0 && this.usedBytes + heldBytes > this.limitBytes)
+    const { spareBytes } = this;
+    if (bytes > 0 && spareBytes > 0 && this.usedBytes + spareBytes > this.limitBytes)
       this.#spares.loosen(this.#spareRoom());
     if (this.usedBytes > this.#lowBytes && this.usedBytes < this.#highBytes) return;
     const onCrossed = this.#onCrossed;

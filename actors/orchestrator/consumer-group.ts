@@ -82,6 +82,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
         );
       case 'interrupt':
         return context.serve(letter, done(atOnce(() => this.#member(letter.event).interrupt())));
+      case 'unread':
+        return context.serve(letter, done(atOnce(() => this.#unread(letter.event))));
       case 'release':
         return context.serve(
           letter,
@@ -249,8 +251,21 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     return { type: 'committed' };
   }
 
+  #unread(request: Groups.Unread): void {
+    const member = this.#member(request);
+    if (member.poll) throw invalidRequest('event', 'unread has to come before the next poll');
+    for (const share of request.shares) {
+      const holding = this.#roster.holdings[share.partition];
+      if (holding?.holder === member && holding.epoch === share.epoch)
+        this.#committer.gauge.committed(holding.unread(share));
+    }
+    if ([...member.holdings].every(({ settled }) => settled)) member.setProcessing(false);
+    this.#roster.reconcile();
+  }
+
   *#reread(request: Groups.Reread): Task<Groups.MessageFound> {
-    const { message } = yield* readOne(this.#tools, this.#holding(request), request.id);
+    const { id, outlet } = request;
+    const { message } = yield* readOne(this.#tools, this.#holding(request), id, Boolean(outlet));
     return { type: 'messageFound', message };
   }
 

@@ -21,9 +21,17 @@ function scan(
   selection: Selection,
   identity: number,
   maxCount: number,
+  encoded = false,
 ): Task<Scanned> {
   const limits = { minCount: 1, maxCount, maxBytes: MAX_POLL_BYTES, emptyHanded: true };
-  return scope.ask(shard, { type: 'scan', selection, identity, ...limits, watcher: ignore });
+  return scope.ask(shard, {
+    type: 'scan',
+    selection,
+    identity,
+    encoded,
+    ...limits,
+    watcher: ignore,
+  });
 }
 
 function ignore(): void {}
@@ -33,11 +41,12 @@ export function* readOne(
   tools: GroupTools,
   { partition }: Holding,
   id: number,
+  encoded = false,
 ): Task<{ message: GroupMessage | undefined; identity: number }> {
   const only = { name: tools.group, positions: [[partition.id, id] as const] };
   const selection = { filter: NO_FILTER, position: id, group: only };
   const shard = queueOf(tools).shards[partition.shard]!;
-  const { messages, identity } = yield* scan(tools, shard, selection, 0, 1);
+  const { messages, identity } = yield* scan(tools, shard, selection, 0, 1, encoded);
   return { message: (messages as GroupMessage[]).find((message) => message.id === id), identity };
 }
 

@@ -1,5 +1,5 @@
 import type { Partition } from '../../config/partitions.js';
-import type { Offset } from '../../protocols/groups.js';
+import type { Offset, UnreadShare } from '../../protocols/groups.js';
 import type { Member } from './member.js';
 
 /**
@@ -20,6 +20,9 @@ export class Holding {
   delivered: number;
   /** Just past the last message that it was given. */
   #needed: number;
+  /** That before its last poll, and how many messages that poll found. */
+  #neededBefore = 0;
+  #lastCount = 0;
   /** Where a new holder starts. It runs ahead of `stored` only over ids that the group skips. */
   committed: number;
   commitsUnderWay = 0;
@@ -51,10 +54,24 @@ export class Holding {
 
   /** A poll has read up to `position`, and found `count` messages, the last of them `lastId`. */
   deliver(position: number, count: number, lastId: number): void {
+    this.#lastCount = count;
+    this.#neededBefore = this.#needed;
     this.delivered = Math.max(this.delivered, position);
     this.uncommitted += count;
     if (count > 0) this.#needed = lastId + 1;
     else if (this.settled) this.committed = this.delivered;
+  }
+
+  /** Takes back the end of the last `deliver`, or all of it. Returns what `commit` had misjudged. */
+  unread({ id, count }: UnreadShare): number {
+    const whole = count >= this.#lastCount;
+    this.#needed = whole ? this.#neededBefore : Math.min(id, this.#needed);
+    this.delivered = Math.max(this.committed, Math.min(id, this.delivered));
+    this.uncommitted -= count;
+    const misjudged = this.settled ? this.uncommitted : Math.min(0, this.uncommitted);
+    this.uncommitted -= misjudged;
+    if (this.settled) this.committed = this.delivered;
+    return misjudged;
   }
 
   /** A commit has become durable. Returns about how many messages it covered. */

@@ -58,7 +58,7 @@ export class MemberPoll {
 
   *#read(): Task<GroupPolled> {
     const { member, tools } = this;
-    const { skip, patient, outlet } = this.request;
+    const { skip, patient, outlet, batches } = this.request;
     const { settings, shards } = queueOf(tools);
     const holdings = member.active.filter(({ partition }) => !skip?.includes(partition.id));
     if (holdings.length === 0) {
@@ -85,6 +85,7 @@ export class MemberPoll {
       reader: member.reader,
       patient,
       outlet,
+      batches,
     });
     member.nextShard = gathered.nextShard;
     return this.#deliver(readings, gathered);
@@ -127,6 +128,8 @@ export class MemberPoll {
       holding.deliver(gathered.positions[shard]!, count, lastId);
       if (count > 0) offsets.push({ partition, epoch, position: holding.delivered });
     }
-    return { type: 'polled', messages, offsets, sizeBytes: gathered.sizeBytes };
+    const { sizeBytes, batchSize } = gathered;
+    if (!this.request.batches) return { type: 'polled', messages, offsets, sizeBytes };
+    return { type: 'polled', messages, offsets, sizeBytes, batchSize };
   }
 }

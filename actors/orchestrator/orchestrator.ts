@@ -73,6 +73,7 @@ class Orchestrator implements Behaviour<Groups.OrchestratorProtocol> {
       case 'sync':
       case 'leave':
       case 'interrupt':
+      case 'unread':
       case 'release':
       case 'reread':
       case 'bury':

@@ -4,10 +4,20 @@ import { invalidRequest } from '../../protocols/errors.js';
 import type { Offset } from '../../protocols/groups.js';
 import type { Filter, From } from '../../protocols/messages.js';
 import { type GroupNote, type GroupState, type RedriveMark, START } from '../../protocols/shard.js';
+import type { DoneMessage, PartitionPosition } from '../../protocols/shard.js';
 import { quote } from '../../protocols/text.js';
 import type { Task } from '../runtime/task.js';
 import { type GroupTools, queueOf } from './group-tools.js';
 import { Holding } from './holding.js';
+
+/** One shard's, while it is put together. */
+interface CommitNote {
+  readonly type: 'commit';
+  readonly name: string;
+  epoch: number;
+  readonly positions: PartitionPosition[];
+  done?: DoneMessage[];
+}
 
 /** What the shards keep of one group: its filter and its cursors. */
 export class StoredGroup {
@@ -84,20 +94,15 @@ export class StoredGroup {
   commit(offsets: readonly Offset[]): Task {
     const { group: name, topology } = this.tools;
     const { partitions } = topology();
-    return this.#record(
-      this.#states.map((_, shard): GroupNote | undefined => {
-        const share = offsets.filter(({ partition }) => partitions[partition]!.shard === shard);
-        if (share.length === 0) return undefined;
-        const epoch = share.reduce((highest, offset) => Math.max(highest, offset.epoch), 0);
-        const positions = share.map(({ partition, position }) => [partition, position] as const);
-        const note = { type: 'commit', name, epoch, positions } as const;
-        if (!share.some(({ done }) => done?.length)) return note;
-        const done = share.flatMap(({ partition, done = [] }) =>
-          done.map((id) => [partition, id] as const),
-        );
-        return { ...note, done };
-      }),
-    );
+    const notes: CommitNote[] = [];
+    for (const { partition, epoch, position, done } of offsets) {
+      const { shard } = partitions[partition]!;
+      const note = (notes[shard] ??= { type: 'commit', name, epoch, positions: [] });
+      note.epoch = Math.max(note.epoch, epoch);
+      note.positions.push([partition, position]);
+      if (done) for (const id of done) (note.done ??= []).push([partition, id]);
+    }
+    return this.#record(notes);
   }
 
   *markRedriven(mark: RedriveMark): Task {

@@ -1,3 +1,4 @@
+import type { Layout } from '../../config/settings.js';
 import type { RunningQueue } from '../../config/topology.js';
 import { expected } from '../../protocols/errors.js';
 import { MAX_POLL_BYTES } from '../../protocols/limits.js';
@@ -12,10 +13,10 @@ export type PollOrder = Omit<Gather, 'type' | 'queue'>;
 /** One poll: scans the shards in turn, and waits for more until its batch is ready. */
 export class OpenPoll {
   messages: Message[] = [];
-  readonly positions: number[];
+  positions: number[];
   nextShard: number;
   readonly minBatch: number;
-  readonly #maxBatch: number;
+  readonly maxBatch: number;
   sizeBytes = 0;
   /** When it first had messages, but too few. */
   shortSinceMs: number | undefined;
@@ -31,10 +32,11 @@ export class OpenPoll {
     readonly order: PollOrder,
     /** By shard. The scans fill in those that are 0. */
     readonly identities: number[],
+    private readonly layout: Layout,
   ) {
     const { pollMinBatch, pollMaxBatch } = queue.settings;
-    this.#maxBatch = Math.min(pollMaxBatch, order.maxBatch ?? Infinity);
-    this.minBatch = Math.min(this.#maxBatch, order.minBatch ?? pollMinBatch);
+    this.maxBatch = Math.min(pollMaxBatch, order.maxBatch ?? Infinity);
+    this.minBatch = Math.min(this.maxBatch, order.minBatch ?? pollMinBatch);
     this.positions = order.selections.map((selection) => selection?.position ?? 0);
     this.nextShard = order.firstShard;
   }
@@ -60,7 +62,29 @@ export class OpenPoll {
     return messages;
   }
 
+  /** By shard: where a reader stands who has had the messages before `index`. */
+  positionsAt(index: number): number[] {
+    const { messages, layout } = this;
+    const positions = this.positions.slice();
+    for (let later = messages.length - 1; later >= index; later--) {
+      const { shard, id } = messages[later]!;
+      if (later > index && messages[later - 1]!.shard === shard) continue;
+      positions[layout.shards.findIndex(({ name }) => name === shard)] = id;
+    }
+    return positions;
+  }
+
   *run(): Task {
+    yield* this.#collect();
+    // A batch that is too short has to wait for more, so it cannot follow a full one.
+    const { length } = this.messages;
+    const rest = length % this.maxBatch;
+    if (length < this.maxBatch || rest === 0 || rest >= this.minBatch) return;
+    this.positions = this.positionsAt(length - rest);
+    this.messages.length -= rest;
+  }
+
+  *#collect(): Task {
     const { clock } = this.scope;
     const { outlet } = this.order;
     const timeoutMs = this.queue.settings.pollBatchTimeoutMs;
@@ -112,7 +136,7 @@ export class OpenPoll {
           selection: position === selection.position ? selection : { ...selection, position },
           identity: this.identities[shard]!,
           minCount: this.minBatch - held,
-          maxCount: this.#maxBatch - held,
+          maxCount: this.maxBatch * (this.order.batches ?? 1) - held,
           maxBytes: MAX_POLL_BYTES - this.sizeBytes,
           emptyHanded: held === 0,
           encoded: this.order.outlet !== undefined,

@@ -67,6 +67,7 @@ export class PublishGate {
     for (const { drafts, sizeBytes } of publications) {
       messages += drafts.length;
       bytes += sizeBytes;
+      for (const { payload } of drafts) this.#arena.release(payload);
     }
     this.#count(-messages, -bytes);
     this.#overloaded = undefined;

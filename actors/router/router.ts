@@ -191,34 +191,44 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   *#poll(request: Poll): Task<Polled> {
-    const { queue, minBatch, maxBatch, reader, patient, outlet } = request;
+    const { queue, minBatch, maxBatch, reader, patient, outlet, batches } = request;
     const { filter = filterOf(request) } = request;
     checkFilter(this.#queue(queue).settings, filter);
     const { cursors } = this.#route(queue);
     const { firstShard, notBeforeMs, shards } = yield* this.#resolve(queue, request.from);
     const selections = shards.map(({ position }) => ({ filter, position, notBeforeMs }));
     const identities = shards.map(({ identity }) => identity);
-    const order = { selections, firstShard, minBatch, maxBatch, reader, patient, outlet };
+    const order = { selections, firstShard, minBatch, maxBatch, reader, patient, outlet, batches };
     const poll = yield* this.#runPoll(queue, order, identities);
-    const { positions, nextShard } = poll;
-    const cursor = cursors.encode({
-      firstShard: nextShard,
-      notBeforeMs,
-      shards: positions.map((position, shard) => ({ identity: identities[shard]!, position })),
-    });
-    return { type: 'polled', messages: poll.takeMessages(), cursor };
+    const cursorAt = (index: number): string =>
+      cursors.encode({
+        firstShard: poll.nextShard,
+        notBeforeMs,
+        shards: poll
+          .positionsAt(index)
+          .map((position, shard) => ({ identity: identities[shard]!, position })),
+      });
+    const { maxBatch: batchSize, messages } = poll;
+    const cursor = cursorAt(messages.length);
+    const between: string[] = [];
+    for (let end = batchSize; end < messages.length; end += batchSize) between.push(cursorAt(end));
+    poll.takeMessages();
+    if (!batches) return { type: 'polled', messages, cursor };
+    return { type: 'polled', messages, cursor, batchSize, cursors: between };
   }
 
   *#gather(request: Gather): Task<Gathered> {
     const identities = request.selections.map(() => 0);
     const poll = yield* this.#runPoll(request.queue, request, identities);
-    const { sizeBytes, positions, nextShard } = poll;
-    return { type: 'gathered', messages: poll.takeMessages(), sizeBytes, positions, nextShard };
+    const { sizeBytes, maxBatch: batchSize, positions, nextShard } = poll;
+    const messages = poll.takeMessages();
+    return { type: 'gathered', messages, sizeBytes, batchSize, positions, nextShard };
   }
 
   *#runPoll(queue: string, order: PollOrder, identities: number[]): Task<OpenPoll> {
     const { feed } = this.#route(queue);
-    const poll = new OpenPoll(this.context, this.#queue(queue), feed, order, identities);
+    const { layout } = this.options.topology().settings;
+    const poll = new OpenPoll(this.context, this.#queue(queue), feed, order, identities, layout);
     const key = order.reader ?? poll;
     if (this.#hurried) poll.cancel();
     this.#polls.set(key, poll);

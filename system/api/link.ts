@@ -53,6 +53,8 @@ export abstract class Link {
   abstract readonly shardCount: number;
   /** False while a lost connection is being made anew. */
   abstract readonly connected: boolean;
+  /** How many purges it has sent, each of which outdates what was read ahead. */
+  purges = 0;
 
   constructor(readonly here: Surroundings) {}
 
@@ -64,6 +66,9 @@ export abstract class Link {
 
   /** Fails the requests of a reader that closes, if they wait for a connection or come to. */
   abstract withdraw(reader: ReaderKey): void;
+
+  /** Whether the queue's publishes are worked on beside this process, and wait for nothing there. */
+  overlaps?(queue: string): boolean;
 
   checkOpen(): void {
     if (this.closed) throw closedError();

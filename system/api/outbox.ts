@@ -6,6 +6,9 @@ import type { PublishResult } from '../../protocols/messages.js';
 import type { Appended } from '../../protocols/shard.js';
 import type { Link } from './link.js';
 
+/** Fewer messages cost less than a request does. */
+const MIN_HALF_MESSAGES = 32;
+
 interface Caller {
   readonly resolve: (value: never) => void;
   readonly reject: (error: SpillwayError) => void;
@@ -16,19 +19,19 @@ interface Caller {
 class Bundle {
   readonly publications: Publication[] = [];
   readonly #callers: Caller[] = [];
-  #messages = 0;
+  messages = 0;
   #sizeBytes = 0;
 
   constructor(readonly queue: string) {}
 
   get full(): boolean {
-    return this.#messages >= MAX_BUNDLE_MESSAGES || this.#sizeBytes >= GROUP_COMMIT_BYTES;
+    return this.messages >= MAX_BUNDLE_MESSAGES || this.#sizeBytes >= GROUP_COMMIT_BYTES;
   }
 
   add(publication: Publication, caller: Caller): void {
     this.publications.push(publication);
     this.#callers.push(caller);
-    this.#messages += publication.drafts.length;
+    this.messages += publication.drafts.length;
     this.#sizeBytes += publication.sizeBytes;
   }
 
@@ -39,7 +42,7 @@ class Bundle {
       else reject(outcome);
     });
     // If the list is in V8's old generation, it would keep its drafts alive until a full collection.
-    this.publications.length = 0;
+    while (this.publications.length > 0) this.publications.pop();
   }
 }
 
@@ -49,6 +52,10 @@ export class Outbox {
   #bundles: Bundle[] = [];
   /** Those that can take more, once there are several. Most ticks have one, and need no map. */
   #open: Map<string, Bundle> | undefined;
+  #last: Bundle | undefined;
+  #unanswered = 0;
+  /** Messages that have been answered since the last flush. Their callers tend to come again. */
+  #answered = 0;
 
   constructor(private readonly link: Link) {}
 
@@ -69,27 +76,36 @@ export class Outbox {
     const bundles = this.#bundles;
     if (bundles.length === 0) return;
     this.#bundles = [];
-    this.#open = undefined;
+    this.#answered = 0;
+    this.#open = this.#last = undefined;
     for (const bundle of bundles) this.#send(bundle);
   };
 
   #add(queue: string, publication: Publication, caller: Caller): void {
-    const last = this.#bundles[this.#bundles.length - 1];
+    const last = this.#last;
     let bundle = last?.queue === queue && !this.#open ? last : this.#open?.get(queue);
     if (!bundle || bundle.full) {
       bundle = new Bundle(queue);
       // Unlike a microtask, this runs after all callers that one reply has resumed.
       if (!last) process.nextTick(this.flush);
       else (this.#open ??= new Map([[last.queue, last]])).set(queue, bundle);
-      this.#bundles.push(bundle);
+      this.#bundles.push((this.#last = bundle));
     }
     bundle.add(publication, caller);
+    // Sent as one, all would wait for the server and the server for them. Two halves take turns.
+    const half = this.#answered / 2;
+    const isHalf = half >= MIN_HALF_MESSAGES && bundle.messages >= half;
+    if (isHalf && caller.single && this.#unanswered === 0 && this.link.overlaps?.(queue))
+      this.flush();
   }
 
   #send(bundle: Bundle): void {
     const { link } = this;
     const { queue, publications } = bundle;
+    this.#unanswered += 1;
     link.send({ to: 'router', request: { type: 'store', queue, publications } }, (reply) => {
+      this.#unanswered -= 1;
+      this.#answered += bundle.messages;
       link.here.gate.release(publications);
       bundle.settle(reply as Appended | Failed);
     });

@@ -6,6 +6,7 @@ import { type Filter, filterOf, type From, type Message } from '../../protocols/
 import { type ReadOptions, readOptionsShape } from '../../protocols/messages.js';
 import { type Link, newReaderKey } from './link.js';
 import type { PayloadCheck } from './payload-schema.js';
+import { ReadAhead } from './read-ahead.js';
 import { Turns } from './turns.js';
 
 export interface SubscribeOptions extends ReadOptions {
@@ -34,6 +35,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   readonly #filter: Filter;
   readonly #reader = newReaderKey();
   readonly #turns = new Turns();
+  readonly #ahead: ReadAhead<Batch>;
   readonly #onAbort = (): void => void this.close();
   #from: From;
   #closed = false;
@@ -43,6 +45,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     this.#link = link;
     this.#queue = queue;
     this.#payloads = payloads;
+    this.#ahead = new ReadAhead(link, queue);
     this.#options = check(optionsSchema, options, 'options');
     this.#filter = filterOf(this.#options);
     const { from = 'start', signal } = this.#options;
@@ -73,6 +76,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   /** Ends the iteration. A poll that is waiting returns what it has. */
   async close(): Promise<void> {
     this.#closed = true;
+    this.#ahead.drop();
     this.#options.signal?.removeEventListener('abort', this.#onAbort);
     const request = { type: 'cancel', reader: this.#reader } as const;
     if (!this.#link.closed) this.#link.send({ to: 'router', request }, () => undefined);
@@ -94,8 +98,21 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   async #poll(patient: boolean): Promise<Batch<Payload>> {
     if (this.#closed) throw closedError('The subscription');
+    this.#link.checkOpen();
+    const batch = this.#ahead.take() ?? (await this.#request(patient));
+    for (const message of this.#payloads ? batch.messages : []) {
+      const failure = this.#payloads!.parse(message);
+      if (!failure) continue;
+      this.#ahead.drop();
+      throw failure;
+    }
+    this.#from = batch.cursor;
+    return batch as Batch<Payload>;
+  }
+
+  async #request(patient: boolean): Promise<Batch> {
     const { minBatch, maxBatch } = this.#options;
-    const { messages, cursor } = await this.#link.askAgainAfterCrash('router', {
+    const polled = await this.#link.askAgainAfterCrash('router', {
       type: 'poll',
       queue: this.#queue,
       from: this.#from,
@@ -104,12 +121,15 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       maxBatch,
       reader: this.#reader,
       patient,
+      batches: this.#ahead.plan(),
     });
-    for (const message of this.#payloads ? messages : []) {
-      const failure = this.#payloads!.parse(message);
-      if (failure) throw failure;
-    }
-    this.#from = cursor;
-    return { messages: messages as Message<Payload>[], cursor };
+    const { messages, cursor, cursors = [], batchSize = 0 } = polled;
+    const batches = cursors.map((cursor, index) => ({
+      messages: messages.slice(index * batchSize, (index + 1) * batchSize),
+      cursor,
+    }));
+    const rest = cursors.length > 0 ? messages.slice(cursors.length * batchSize) : messages;
+    batches.push({ messages: rest, cursor });
+    return this.#ahead.receive(batches, messages.length, batchSize);
   }
 }

@@ -31,7 +31,12 @@ export class Producer {
   /** The request as it is to travel now. */
   stamp({ request, numbering, sentAtMs, lostAtMs }: Errand): ErrandRequest {
     if (!request.publications) return request;
-    const origin = request.origin ?? { producer: this.name, settled: this.#settled, ...numbering! };
+    const origin = request.origin ?? {
+      producer: this.name,
+      settled: this.#settled,
+      sequence: numbering!.sequence,
+      turn: numbering!.turn,
+    };
     if (lostAtMs === undefined) return extend(request, { origin });
     const ageMs = (origin.ageMs ?? 0) + Math.max(0, Math.ceil(sentAtMs - lostAtMs));
     return { ...request, origin: { ...origin, ageMs } };

@@ -79,6 +79,10 @@ export class RemoteLink extends VisitorLink {
     });
   }
 
+  override overlaps(queue: string): boolean {
+    return this.connected && !this.listing.clustered && this.queue(queue).walMode !== 'fsync';
+  }
+
   withdraw(reader: ReaderKey): void {
     this.#courier.withdraw(reader);
   }

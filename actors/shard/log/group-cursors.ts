@@ -57,7 +57,10 @@ function afterCommit(group: GroupState, note: Extract<GroupNote, { type: 'commit
       ([partition, id]) => id >= (committed.get(partition) ?? 0),
     );
   }
-  return { ...group, done, epoch: Math.max(group.epoch, note.epoch), positions };
+  const { name, filter, placing, missed, missedUpToId, redriven } = group;
+  const epoch = Math.max(group.epoch, note.epoch);
+  // A spread would give each commit's state a shape of its own, and slow all that reads one.
+  return { name, filter, positions, done, placing, epoch, missed, missedUpToId, redriven };
 }
 
 /** The messages that a group has not committed. */

@@ -83,13 +83,14 @@ export class Log {
     };
   }
 
-  /** Adds whole frames to the active segment. `hashes` spares hashing their keys a second time. */
-  apply(frames: Buffer, hashes: readonly KeyHash[] = []): void {
+  /** Adds whole frames to the active segment. Their writer can spare it hashing keys and decoding notes. */
+  apply(frames: Buffer, hashes: readonly KeyHash[] = [], notes?: readonly Note[]): void {
     const segment = this.active!;
     const record = this.#record;
     let keyed = 0;
     for (const frame = new FrameView(frames); frame.next();) {
-      for (const note of frame.notes) this.#applyNote(note, frame);
+      for (const note of notes && frame.start === 0 ? notes : frame.notes)
+        this.#applyNote(note, frame);
       this.builder.addFrame(segment, frame);
       for (record.open(frame); record.next();) {
         this.builder.addRecord(record, this.count(segment, record, 1));

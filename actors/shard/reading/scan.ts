@@ -1,10 +1,15 @@
 import { foreignCursor, START_AGAIN } from '../../../protocols/cursor.js';
 import { PayloadKind } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
-import { type GroupMessage, isFiltered, type Message } from '../../../protocols/messages.js';
+import {
+  type GroupMessage,
+  isFiltered,
+  type Message,
+  PlainMessage,
+} from '../../../protocols/messages.js';
+import { EncodedPayload, Slab } from '../../../protocols/payloads.js';
 import { type Scan, type Scanned, START } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
-import { decodeValue, EncodedValue } from '../../../protocols/values.js';
 import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
 import type { ShardTools } from '../shard-tools.js';
@@ -20,6 +25,7 @@ class Batch implements Visitor {
   sizeBytes = 0;
   full = false;
   readonly #copier = new PayloadCopier();
+  #block: Slab | undefined;
   #firstWaitMs: number | undefined;
   readonly #sparse: boolean;
 
@@ -73,7 +79,7 @@ class Batch implements Visitor {
     const { id, bucket, timestamp } = record;
     const { shardName: shard, directory } = this.tools;
     try {
-      const message: Message = { id, shard, bucket, timestamp, payload: this.#payloadOf(record) };
+      const message = new PlainMessage(id, shard, bucket, timestamp, this.#payloadOf(record));
       if (record.flags !== 0) addFields(message, record);
       return message;
     } catch (cause) {
@@ -84,21 +90,14 @@ class Batch implements Visitor {
   }
 
   #payloadOf(record: RecordView): unknown {
-    const { bytes, payloadStart, payloadEnd } = record;
-    switch (record.kind) {
-      case PayloadKind.text:
-        return bytes.toString('utf8', payloadStart, payloadEnd);
-      case PayloadKind.value:
-        if (this.scan.encoded) return new EncodedValue(this.#copy(record));
-        return decodeValue(bytes.subarray(payloadStart, payloadEnd));
-      case PayloadKind.bytes:
-        return this.#copy(record);
-    }
-  }
-
-  #copy(record: RecordView): Buffer {
-    const { bytes, payloadStart, payloadEnd } = record;
-    return this.#copier.take(bytes, payloadStart, payloadEnd, this.#expected(record));
+    const { bytes, kind, payloadStart, payloadEnd } = record;
+    const { encoded } = this.scan;
+    const block = this.#block?.bytes === bytes ? this.#block : (this.#block = new Slab(bytes));
+    if (!encoded && kind !== PayloadKind.bytes) return block.decode(kind, payloadStart, payloadEnd);
+    const start = this.#copier.take(block, payloadStart, payloadEnd, this.#expected(record));
+    const end = start + payloadEnd - payloadStart;
+    const { slab } = this.#copier;
+    return encoded ? new EncodedPayload(kind, slab, start, end) : slab.view(start, end);
   }
 }
 

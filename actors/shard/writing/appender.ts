@@ -36,11 +36,12 @@ export class Appender {
     if (entries.length > 0 && !journal.covers(endId)) yield* journal.lease(endId);
     if (this.#needsSegment()) yield* this.#beginSegment();
     const segment = log.active!;
+    const opens = segment.empty;
     const writer = new FrameWriter({
       fromId: log.endId,
       endId,
       timestamp: Math.max(tools.scope.clock.now(), log.lastTimestamp),
-      notes: segment.empty ? [log.opening(), ...notes] : notes,
+      notes: opens ? [log.opening(), ...notes] : notes,
       entries,
     });
     const small = writer.maxBytes <= SMALL_APPEND_BYTES;
@@ -51,7 +52,7 @@ export class Appender {
       const frames = writer.writeTo(buffer);
       if (segment.file)
         yield* journal.append(segment, frames, tools.settings().walMode === 'fsync');
-      log.apply(frames, hashes);
+      log.apply(frames, hashes, opens ? undefined : notes);
     } finally {
       if (!small) giveBack(tools, buffer);
     }

@@ -27,6 +27,7 @@ export class GroupCommit {
   readonly entries: Entry[] = [];
   /** Of the entries that have a deduplication key, in their order. */
   readonly hashes: KeyHash[] = [];
+  readonly #limited = this.sizeLimit.applies;
   #holders: Map<string, Holder> | undefined;
 
   constructor(
@@ -38,7 +39,7 @@ export class GroupCommit {
 
   /** Whether a publication needs `judge`. The others go through `accept`, which never waits. */
   needsJudging({ keyed }: Publication): boolean {
-    return keyed || this.sizeLimit.applies;
+    return keyed || this.#limited;
   }
 
   accept(publication: Publication): PublishResult[] {

@@ -134,7 +134,7 @@ export class Writer {
     this.#underWay = [];
     if (entries.length > 0) this.onStored();
     // If the list is in V8's old generation, it would keep its entries alive until a full collection.
-    entries.length = 0;
+    while (entries.length > 0) entries.pop();
     this.upkeep.afterAppend(notes.length > 0 || retiring);
     const next = this.#appends.peekFront();
     if (next) this.#chore.request();

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { check } from '../../../protocols/check.js';
 import { closedError, hasCode } from '../../../protocols/errors.js';
-import type { GroupPolled } from '../../../protocols/groups.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
 import type { Link } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
+import { ReadAhead } from '../read-ahead.js';
 import { Turns } from '../turns.js';
-import { Membership, type Term } from './membership.js';
+import { cutIntoBatches, type PolledBatch, unreadShares } from './batches.js';
+import { Membership } from './membership.js';
 import { announceAssigned, announceRevoked, groupOptionsOf } from './options.js';
 import { type JoinOptions, joinOptionsShape } from './options.js';
 
@@ -27,6 +28,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
   readonly #payloads: PayloadCheck | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #turns = new Turns();
+  readonly #ahead: ReadAhead<PolledBatch>;
   readonly #onAbort = (): void => void this.close();
   #closing: Promise<void> | undefined;
 
@@ -42,6 +44,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     this.#link = link;
     this.#payloads = payloads;
     this.#signal = options.signal;
+    this.#ahead = new ReadAhead(link, queue, (batches) => this.#giveBack(batches));
     this.#membership = new Membership(
       link,
       queue,
@@ -49,7 +52,10 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
       groupOptionsOf(link, queue, group, options),
       {
         assigned: (partitions) => announceAssigned(link, options, partitions),
-        revoked: (partitions, reason) => announceRevoked(link, options, partitions, reason),
+        revoked: (partitions, reason) => {
+          this.#ahead.drop();
+          announceRevoked(link, options, partitions, reason);
+        },
       },
     );
     if (this.#signal?.aborted) this.#onAbort();
@@ -102,9 +108,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     if (membership.closed) throw closedError('The member');
     for (let setbacks = 0; ; setbacks++) {
       try {
-        const term = await membership.join();
-        const polled = await membership.request({ type: 'poll', member: term.member, patient });
-        return await this.#toBatch(term, polled);
+        return await this.#toBatch(this.#ahead.take() ?? (await this.#request(patient)));
       } catch (error) {
         if (membership.closed) return { messages: [], commit: () => Promise.resolve() };
         const setback = hasCode(error, 'FENCED', 'UNAVAILABLE') && !this.#link.outlasts(error);
@@ -113,7 +117,24 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     }
   }
 
-  async #toBatch(term: Term, { messages, offsets }: GroupPolled): Promise<GroupBatch<Payload>> {
+  async #request(patient: boolean): Promise<PolledBatch> {
+    const term = await this.#membership.join();
+    const { member } = term;
+    const batches = this.#ahead.plan();
+    const polled = await this.#membership.request({ type: 'poll', member, patient, batches });
+    const { messages, batchSize = Infinity } = polled;
+    return this.#ahead.receive(cutIntoBatches(term, polled), messages.length, batchSize);
+  }
+
+  #giveBack(batches: readonly PolledBatch[]): void {
+    const { member } = batches[0]!.term;
+    // If this fails, the membership is over, and its partitions go on from their commits.
+    this.#membership
+      .request({ type: 'unread', member, shares: unreadShares(batches) })
+      .catch(() => undefined);
+  }
+
+  async #toBatch({ term, messages, offsets }: PolledBatch): Promise<GroupBatch<Payload>> {
     for (const message of this.#payloads ? messages : []) {
       const failure = this.#payloads!.parse(message);
       if (!failure) continue;

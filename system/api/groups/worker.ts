@@ -25,6 +25,8 @@ import { announceAssigned, announceRevoked, callHost, groupOptionsOf } from './o
 
 /** A partition with this many unfinished messages is not read, until half of them are done. */
 const MIN_WINDOW = 200;
+/** It hands messages out singly, so one poll may as well bring several batches. */
+const POLL_BATCHES = 8;
 const RECOVERY_BACKOFF = { initial: 10, max: 1000 };
 
 /** A member that runs a handler for each message. It reads and commits while the handlers work. */
@@ -203,6 +205,7 @@ export class Worker {
 
   async #read(): Promise<void> {
     const membership = this.#membership;
+    const batches = this.#options.maxBatch === undefined ? POLL_BATCHES : 1;
     for (let failures = 0; !this.#closing;) {
       try {
         const { member } = await membership.join();
@@ -214,7 +217,7 @@ export class Worker {
         const skip = full.map(({ partition }) => partition);
         if (this.#closing) return;
         this.#dispatcher.add(
-          await membership.request({ type: 'poll', member, skip, patient: true }),
+          await membership.request({ type: 'poll', member, skip, patient: true, batches }),
         );
         failures = 0;
       } catch (error) {

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import { messageOf, SpillwayError } from '../../../protocols/errors.js';
 import { MAX_TIMER_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
@@ -43,6 +44,9 @@ export async function run(
   file: string,
   { instance }: { readonly instance?: string },
 ): Promise<void> {
+  // V8 counts each buffer that a socket reads against the room of a heap that is tiny here, and
+  // would collect all of it ten times a second. This is the most room that it ever gives by itself.
+  setFlagsFromString('--heap-growing-percent=300');
   const interrupted = interruption();
   const stopped = once(interrupted, 'abort');
   const starting = start(file, { instance, logger });

@@ -1,5 +1,5 @@
 import { filterOf, type From, type Message } from '../../../protocols/messages.js';
-import { decodeValue, EncodedValue } from '../../../protocols/values.js';
+import { EncodedPayload } from '../../../protocols/payloads.js';
 import { newReaderKey } from '../../api/link.js';
 import { jsonMessage } from '../../json/stringify.js';
 import type { Call } from './call.js';
@@ -11,7 +11,7 @@ function toFrom(from: string | undefined): From | undefined {
 }
 
 function toJson(message: Message): object {
-  if (message.payload instanceof EncodedValue) message.payload = decodeValue(message.payload.bytes);
+  if (message.payload instanceof EncodedPayload) message.payload = message.payload.decode();
   return jsonMessage(message);
 }
 

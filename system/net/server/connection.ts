@@ -14,7 +14,7 @@ import type { ActorSystem } from '../../actor-system.js';
 import type { NodeVisit, NodeAddressed } from '../../cluster/node-visit.js';
 import { Visit } from '../../visit.js';
 import { encodeReply, NEWS_ID } from '../wire/events.js';
-import { Close, decodeFrame, headBytesOf } from '../wire/frame.js';
+import { Close, decodeFrame, headBytesOf, SUBPROTOCOL } from '../wire/frame.js';
 import { Sender, watchSilence } from '../wire/socket.js';
 import { RemoteWorkers } from './remote-workers.js';
 import { isEnvelope, type Reading, readRequest } from './requests.js';
@@ -163,7 +163,7 @@ export class Connection {
     if (!decoded || !isEnvelope(decoded.head)) {
       this.#leaving = true;
       this.#backlog.clear();
-      return this.arrival.peer.close(Close.invalidData, 'Expected a frame of spillway.v2.');
+      return this.arrival.peer.close(Close.invalidData, `Expected a frame of ${SUBPROTOCOL}.`);
     }
     const [id, to, request] = decoded.head;
     let addressed: NodeAddressed;

@@ -1,13 +1,19 @@
 /** Checks requests as network input, whatever `validation_enabled` says. */
 import { z } from 'zod';
 import { nameSchema, verify } from '../../../protocols/check.js';
+import type { Event } from '../../../protocols/exchange.js';
 import type { Addressed, Addressee } from '../../../protocols/gateway.js';
-import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
-import { MAX_BATCH_MESSAGES, MAX_ERROR_LENGTH } from '../../../protocols/limits.js';
+import { groupOptionsShape } from '../../../protocols/groups.js';
+import {
+  MAX_BATCH_MESSAGES,
+  MAX_ERROR_LENGTH,
+  MAX_READ_AHEAD_BATCHES,
+} from '../../../protocols/limits.js';
 import { filterKeysSchema, filterOf, readOptionsShape } from '../../../protocols/messages.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import type { ShardRequest } from '../../cluster/node-events.js';
 import type { NodeAddressed } from '../../cluster/node-visit.js';
+import { unpackOffset } from '../wire/events.js';
 import type { BodyReader } from '../wire/frame.js';
 import { packedPublicationsSchema, unpackPublications } from '../wire/publications.js';
 
@@ -18,6 +24,7 @@ const queue = z.string();
 const group = nameSchema;
 const member = shortText;
 const patient = z.boolean().optional();
+const batches = count.min(1).max(MAX_READ_AHEAD_BATCHES).optional();
 const reader = count;
 const error = z.string().max(MAX_ERROR_LENGTH);
 const place = { member, partition: count, epoch: count };
@@ -44,7 +51,7 @@ const routerSchema = z.discriminatedUnion('type', [
     ...{ origin: origin.optional(), chained: z.boolean().optional() },
   }),
   event('poll', {
-    ...{ queue, from, minBatch, maxBatch, reader, patient },
+    ...{ queue, from, minBatch, maxBatch, reader, patient, batches },
     filter: z.strictObject({ routingKeys: filterKeysSchema, shardingKeys: filterKeysSchema }),
   }),
   event('cancel', { reader }),
@@ -60,13 +67,15 @@ const trouble = z.strictObject({
 });
 const report = z.strictObject({ troubles: z.array(trouble).max(100), runningMs: z.number() });
 
+const commitSchema = event('commit', {
+  member,
+  offsets: z.array(counts.min(3)),
+  placing: count.optional(),
+});
+
 const orchestratorSchema = z.discriminatedUnion('type', [
-  event('poll', { member, patient, skip: counts.optional() }),
-  event('commit', {
-    member,
-    offsets: z.array(offsetSchema.extend({ done: counts.optional() })),
-    placing: count.optional(),
-  }),
+  event('poll', { member, patient, batches, skip: counts.optional() }),
+  commitSchema,
   event('sync', { member, report: report.optional() }),
   event('join', {
     ...{ queue, group, ...groupOptionsShape, reader: reader.optional() },
@@ -75,6 +84,10 @@ const orchestratorSchema = z.discriminatedUnion('type', [
   }),
   event('leave', { member }),
   event('interrupt', { member }),
+  event('unread', {
+    member,
+    shares: z.array(z.strictObject({ partition: count, epoch: count, id: count, count })),
+  }),
   event('release', place),
   event('reread', { ...place, id: count }),
   event('bury', { ...place, id: count, deadLetter: queue, attempts: count, error }),
@@ -142,6 +155,10 @@ export function readRequest(
   if (typeof to !== 'string' || !Object.hasOwn(SCHEMAS, to))
     throw invalidRequest('event', 'it is for nobody who can be reached');
   verify(SCHEMAS[to as Addressee], given, 'event');
+  if (to === 'orchestrator' && (given as Event).type === 'commit') {
+    const { type, member, offsets, placing } = given as z.output<typeof commitSchema>;
+    return { to, request: { type, member, offsets: offsets.map(unpackOffset), placing } };
+  }
   if (to !== 'router') return { to, request: given } as Addressed;
   const request = given as z.output<typeof routerSchema>;
   if (request.type === 'poll') {

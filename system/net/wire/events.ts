@@ -8,7 +8,7 @@ import type { Publication } from '../../../protocols/drafts.js';
 import { type ErrorCode, SpillwayError } from '../../../protocols/errors.js';
 import type { Event, Failed } from '../../../protocols/exchange.js';
 import type { Listing } from '../../../protocols/gateway.js';
-import type { MessageFound } from '../../../protocols/groups.js';
+import type { MessageFound, Offset } from '../../../protocols/groups.js';
 import { MAX_REQUEST_HEAD_BYTES } from '../../../protocols/limits.js';
 import type { Message } from '../../../protocols/messages.js';
 import { type PackedOutcomes, packOutcomes, unpackOutcomes } from '../../../protocols/outcomes.js';
@@ -32,6 +32,7 @@ export type News = Listing | Draining | Advanced;
 /** What matters of any request for its way there and back. */
 export interface WireRequest extends Event {
   readonly publications?: readonly Publication[];
+  readonly offsets?: readonly Offset[];
   /** These three stay in the process. */
   readonly notify?: unknown;
   readonly watcher?: unknown;
@@ -58,6 +59,8 @@ export function encodeRequest(id: number, to: unknown, request: WireRequest): Bu
   let packed: object = request;
   if (request.publications) {
     packed = { ...request, publications: packPublications(request.publications, body) };
+  } else if (request.offsets) {
+    packed = { ...request, offsets: request.offsets.map(packOffset) };
   } else if (request.notify ?? request.watcher ?? request.outlet) {
     const local = ['notify', 'watcher', 'outlet'];
     packed = Object.fromEntries(Object.entries(request).filter(([key]) => !local.includes(key)));
@@ -66,6 +69,16 @@ export function encodeRequest(id: number, to: unknown, request: WireRequest): Bu
   if (headBytesOf(frame) <= MAX_REQUEST_HEAD_BYTES) return frame;
   const limit = `${formatBytes(MAX_REQUEST_HEAD_BYTES)}, its messages aside`;
   throw new SpillwayError('TOO_LARGE', `A request may have ${limit}. Use a shorter filter.`);
+}
+
+/** MessagePack takes several times as long over an object. */
+function packOffset({ partition, epoch, position, done }: Offset): number[] {
+  return done ? [partition, epoch, position].concat(done) : [partition, epoch, position];
+}
+
+export function unpackOffset(packed: readonly number[]): Offset {
+  const done = packed.length > 3 ? packed.slice(3) : undefined;
+  return { partition: packed[0]!, epoch: packed[1]!, position: packed[2]!, done };
 }
 
 export function encodeReply(id: number, reply: Event): Buffer {

@@ -2,13 +2,13 @@
  * One WebSocket frame carries one event: the size of its head as a u32, the head in MessagePack,
  * and a body with the content of its messages. The head says how the body is cut.
  */
-import { SpareBuffers } from '../../../actors/memory/spare-buffers.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import { KiB } from '../../../protocols/limits.js';
+import { SpareBuffers } from '../../../protocols/spare-buffers.js';
 import { decodeValue, encodeValue } from '../../../protocols/values.js';
 
 /** The WebSocket subprotocol. It changes with any change that an older peer would misread. */
-export const SUBPROTOCOL = 'spillway.v2';
+export const SUBPROTOCOL = 'spillway.v3';
 
 /** Names the client in its handshake. A new connection ends that client's earlier one. */
 export const CLIENT_HEADER = 'spillway-client';
@@ -29,13 +29,29 @@ export type TextColumn = readonly [lengths: readonly number[], sizeBytes: number
 export class BodyWriter {
   readonly #parts: (Uint8Array | string)[] = [];
   sizeBytes = 0;
+  /** The last part, while it can still grow. */
+  #runSource: Buffer | undefined = undefined;
+  #runStart = 0;
+  #runEnd = 0;
 
   /** Returns the part's size. */
   add(part: Uint8Array | string): number {
     const sizeBytes = typeof part === 'string' ? Buffer.byteLength(part) : part.length;
+    this.#endRun();
     this.#parts.push(part);
     this.sizeBytes += sizeBytes;
     return sizeBytes;
+  }
+
+  /** Ranges that lie back to back are copied as one. */
+  addRange(source: Buffer, start: number, end: number): void {
+    if (source !== this.#runSource || start !== this.#runEnd) {
+      this.#endRun();
+      this.#runSource = source;
+      this.#runStart = start;
+    }
+    this.#runEnd = end;
+    this.sizeBytes += end - start;
   }
 
   /** Joins a field into one string, which costs one call to encode. Unset if no item has it. */
@@ -50,6 +66,7 @@ export class BodyWriter {
 
   writeTo(frame: Buffer, start: number): void {
     let offset = start;
+    this.#endRun();
     for (const part of this.#parts) {
       if (typeof part === 'string') offset += frame.write(part, offset);
       else {
@@ -57,6 +74,11 @@ export class BodyWriter {
         offset += part.length;
       }
     }
+  }
+
+  #endRun(): void {
+    if (this.#runSource) this.#parts.push(this.#runSource.subarray(this.#runStart, this.#runEnd));
+    this.#runSource = undefined;
   }
 }
 
@@ -104,7 +126,8 @@ export function encodeFrame(head: readonly unknown[], body: BodyWriter): Buffer 
 
 /** Nothing refers any more to this frame from `encodeFrame`. */
 export function recycleFrame(frame: Buffer): void {
-  if (frame.length >= REUSED_FROM_BYTES) spares.recycle(Buffer.from(frame.buffer), HELD_SPARE_BYTES);
+  if (frame.length >= REUSED_FROM_BYTES)
+    spares.recycle(Buffer.from(frame.buffer), HELD_SPARE_BYTES);
 }
 
 export function headBytesOf(frame: Buffer): number {

@@ -1,8 +1,7 @@
 /** Delivered messages on the wire: columns of text, a table of numbers, then the payloads. */
-import { kindOf, PayloadKind } from '../../../protocols/drafts.js';
-import { MAX_BATCH_BYTES } from '../../../protocols/limits.js';
-import type { GroupMessage, Message } from '../../../protocols/messages.js';
-import { decodeValue, encodeChecked, EncodedValue } from '../../../protocols/values.js';
+import type { PayloadKind } from '../../../protocols/drafts.js';
+import { type GroupMessage, type Message, PlainMessage } from '../../../protocols/messages.js';
+import { EncodedPayload, Slab } from '../../../protocols/payloads.js';
 import type { BodyReader, BodyWriter, TextColumn } from './frame.js';
 import { KINDS } from './publications.js';
 
@@ -17,6 +16,7 @@ export type PackedMessages = readonly [
   ...columns: (TextColumn | undefined)[],
 ];
 
+/** Their payloads have to be encoded. */
 export function packMessages(messages: readonly Message[], body: BodyWriter): PackedMessages {
   const columns = [
     body.addColumn(messages, ({ routingKey }) => routingKey),
@@ -30,18 +30,12 @@ export function packMessages(messages: readonly Message[], body: BodyWriter): Pa
   let row = 0;
   for (const message of messages as readonly Partial<GroupMessage>[] as GroupMessage[]) {
     const { id, shard, bucket, timestamp, payload, partition = NO_PARTITION } = message;
-    const kind = kindOf(payload);
-    const sizeBytes = body.add(
-      kind !== PayloadKind.value
-        ? (payload as Uint8Array | string)
-        : payload instanceof EncodedValue
-          ? payload.bytes
-          : encodeChecked(payload, 'payload', MAX_BATCH_BYTES),
-    );
-    if (shards[shards.length - 1] !== shard) shards.push(shard);
+    const { kind, slab, start, end } = payload as EncodedPayload;
+    body.addRange(slab.bytes, start, end);
+    if (row === 0 || shards[shards.length - 1] !== shard) shards.push(shard);
     table.setFloat64(row + At.id, id);
     table.setFloat64(row + At.timestamp, timestamp);
-    table.setUint32(row + At.payload, sizeBytes * KINDS + kind);
+    table.setUint32(row + At.payload, (end - start) * KINDS + kind);
     table.setUint32(row + At.bucket, bucket);
     table.setInt32(row + At.partition, partition);
     table.setUint32(row + At.shard, shards.length - 1);
@@ -61,23 +55,21 @@ export function unpackMessages(
   );
   const { buffer, byteOffset } = body.bytes;
   const table = new DataView(buffer, byteOffset + body.take(count * ROW_BYTES), count * ROW_BYTES);
-  const readPayload = (kind: number, sizeBytes: number): unknown => {
-    if (kind === PayloadKind.text) return body.text(sizeBytes);
-    const bytes = Buffer.from(buffer, byteOffset + body.take(sizeBytes), sizeBytes);
-    if (kind === PayloadKind.bytes) return bytes;
-    return keepsEncoded ? new EncodedValue(bytes) : decodeValue(bytes);
-  };
+  const slab = new Slab(body.bytes);
   const messages = new Array<Message>(count);
   for (let index = 0, row = 0; index < count; index++, row += ROW_BYTES) {
     const sizeAndKind = table.getUint32(row + At.payload);
-    const kind = sizeAndKind % KINDS;
-    const message: Message = {
-      id: table.getFloat64(row + At.id),
-      shard: shards[table.getUint32(row + At.shard)]!,
-      bucket: table.getUint32(row + At.bucket),
-      timestamp: table.getFloat64(row + At.timestamp),
-      payload: readPayload(kind, (sizeAndKind - kind) / KINDS),
-    };
+    const kind = (sizeAndKind % KINDS) as PayloadKind;
+    const sizeBytes = (sizeAndKind - kind) / KINDS;
+    const start = body.take(sizeBytes);
+    const end = start + sizeBytes;
+    const message = new PlainMessage(
+      table.getFloat64(row + At.id),
+      shards[table.getUint32(row + At.shard)]!,
+      table.getUint32(row + At.bucket),
+      table.getFloat64(row + At.timestamp),
+      keepsEncoded ? new EncodedPayload(kind, slab, start, end) : slab.decode(kind, start, end),
+    );
     const partition = table.getInt32(row + At.partition);
     const routingKey = routingKeys?.[index];
     const shardingKey = shardingKeys?.[index];

@@ -1,7 +1,7 @@
 /** Publications on the wire. The reading end takes nothing on trust, and copies no payload. */
 import { z } from 'zod';
 import { checkBatch, Draft, encodeMetadata, fieldBytesOf } from '../../../protocols/drafts.js';
-import { keyBytes, PayloadKind, Publication, visitPayloadRuns } from '../../../protocols/drafts.js';
+import { keyBytes, PayloadKind, Publication } from '../../../protocols/drafts.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import { MAX_BATCH_MESSAGES, MAX_BUNDLE_MESSAGES } from '../../../protocols/limits.js';
 import { MAX_METADATA_BYTES } from '../../../protocols/limits.js';
@@ -45,16 +45,11 @@ export function packPublications(
     body.addColumn(drafts, ({ deduplicationKey }) => deduplicationKey),
     body.addColumn(drafts, ({ metadata }) => metadata),
   ] as const;
-  visitPayloadRuns(
-    drafts.length,
-    (index) => drafts[index]!,
-    (source, start, end) => body.add(source.subarray(start, end)),
-  );
-  return [
-    publications.map((one) => one.drafts.length),
-    drafts.map(({ payloadBytes, kind }) => payloadBytes * KINDS + kind),
-    ...columns,
-  ];
+  const payloads = drafts.map(({ kind, payload, payloadStart, payloadBytes }) => {
+    body.addRange(payload, payloadStart, payloadStart + payloadBytes);
+    return payloadBytes * KINDS + kind;
+  });
+  return [publications.map((one) => one.drafts.length), payloads, ...columns];
 }
 
 export function unpackPublications(

@@ -1,4 +1,4 @@
-import { KiB, MiB } from '../../protocols/limits.js';
+import { KiB, MiB } from './limits.js';
 
 const SMALLEST_BYTES = 4 * KiB;
 /** Once this much of one size has been made, more is made in lots, of at most this many buffers. */
@@ -53,6 +53,7 @@ export class SpareBuffers {
   /** Holds the buffer if all that are held then fit in `roomBytes`. Otherwise it lies loose. */
   recycle(buffer: Buffer, roomBytes: number): void {
     const { length } = buffer;
+    if (length === 0) return;
     const { held, loose } = this.#shelf(length);
     if (this.heldBytes + length > roomBytes) return void loose.push(new WeakRef(buffer));
     held.push(buffer);

@@ -1,0 +1,47 @@
+/** What one poll has brought a member, as batches that can each be committed or given back. */
+import type { GroupPolled, Offset, UnreadShare } from '../../../protocols/groups.js';
+import type { GroupMessage } from '../../../protocols/messages.js';
+import type { Term } from './membership.js';
+
+export interface PolledBatch {
+  readonly term: Term;
+  readonly messages: GroupMessage[];
+  readonly offsets: readonly Offset[];
+}
+
+/** A batch's offset for a partition is the id of that partition's first message in a later batch. */
+export function cutIntoBatches(term: Term, polled: GroupPolled): PolledBatch[] {
+  const { messages, offsets, batchSize = Infinity } = polled;
+  if (messages.length <= batchSize) return [{ term, messages, offsets }];
+  const positions: number[] = [];
+  for (const { partition, position } of offsets) positions[partition] = position;
+  const batches: PolledBatch[] = [];
+  for (let end = messages.length; end > 0;) {
+    const start = (Math.ceil(end / batchSize) - 1) * batchSize;
+    const later = positions.slice();
+    for (let index = end - 1; index >= start; index--)
+      positions[messages[index]!.partition] = messages[index]!.id;
+    batches.push({
+      term,
+      messages: messages.slice(start, end),
+      offsets: offsets
+        .filter(({ partition }) => positions[partition] !== later[partition])
+        .map(({ partition, epoch }) => ({ partition, epoch, position: later[partition]! })),
+    });
+    end = start;
+  }
+  return batches.reverse();
+}
+
+/** What the group needs to know of batches that the member has not been handed. */
+export function unreadShares(batches: readonly PolledBatch[]): UnreadShare[] {
+  const shares = new Map<number, UnreadShare>();
+  for (const { messages, offsets } of batches) {
+    for (const { partition, epoch } of offsets) {
+      const own = messages.filter((message) => message.partition === partition);
+      const { id = own[0]!.id, count = 0 } = shares.get(partition) ?? {};
+      shares.set(partition, { partition, epoch, id, count: count + own.length });
+    }
+  }
+  return [...shares.values()];
+}
