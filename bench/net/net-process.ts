@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { killOnExit } from '../harness/processes.js';
+import { QUEUE_NAME } from '../queues/spread.js';
 
 export interface ServerProcess {
   /** What the first group of `ready` matched. */
@@ -34,4 +35,24 @@ export async function startServer(
       await closed;
     },
   };
+}
+
+export const WARM_UP_QUEUE = 'warm-up';
+
+export interface WarmServer {
+  readonly address: string;
+  /** The warm-up and the measurement each have their own. */
+  readonly queue: string;
+  readonly release: () => Promise<void>;
+}
+
+let warmServer: ServerProcess | undefined;
+
+/** A server in JavaScript stays up from the warm-up, since V8 has to compile that too. */
+export async function warmed(start: () => Promise<ServerProcess>): Promise<WarmServer> {
+  const server = warmServer ?? (await start());
+  const { address } = server;
+  warmServer = warmServer ? undefined : server;
+  if (warmServer) return { address, queue: WARM_UP_QUEUE, release: () => Promise.resolve() };
+  return { address, queue: QUEUE_NAME, release: () => server.stop() };
 }

@@ -10,18 +10,18 @@ import type { Queue, QueueOptions } from '../queues/contender.js';
 import { oneQueue } from '../queues/spillway.js';
 import { QUEUE_NAME } from '../queues/spread.js';
 import { overConnections } from './net-common.js';
-import { type ServerProcess, startServer } from './net-process.js';
+import { type ServerProcess, startServer, WARM_UP_QUEUE, warmed } from './net-process.js';
 
-const COMMAND = fileURLToPath(new URL('../../dist/system/cli/main.js', import.meta.url));
-const WARM_UP_QUEUE = 'warm-up';
+export const COMMAND = fileURLToPath(new URL('../../dist/system/cli/main.js', import.meta.url));
 
 interface Served {
   readonly connect: () => Promise<Handle>;
   readonly close: () => Promise<void>;
 }
 
-async function startServing(parent: string, queueSettings: object): Promise<ServerProcess> {
-  const directory = mkdtempSync(join(parent, 'server-'));
+/** Its data lies beside the trial's directory, which it may outlive. */
+export async function startServing(beside: string, queueSettings: object): Promise<ServerProcess> {
+  const directory = mkdtempSync(join(dirname(beside), 'server-'));
   const file = join(directory, 'spillway.yml');
   const queues = [WARM_UP_QUEUE, QUEUE_NAME].map((name) => ({ name, ...queueSettings }));
   const config = { data_dir: 'data', spilling: { root: directory }, listen: '127.0.0.1:0', queues };
@@ -33,24 +33,19 @@ async function startServing(parent: string, queueSettings: object): Promise<Serv
   };
 }
 
-/** The warm-up's server stays for the measurement, since V8 has to compile that too. */
-let warmServer: ServerProcess | undefined;
-
 async function serve(directory: string, queueSettings: object): Promise<Served> {
-  const isWarmUp = warmServer === undefined;
-  const server = warmServer ?? (await startServing(dirname(directory), queueSettings));
-  warmServer = isWarmUp ? server : undefined;
+  const { address, queue, release } = await warmed(() => startServing(directory, queueSettings));
   const clients: Client[] = [];
   return {
     async connect() {
-      const client = await connect(server.address);
+      const client = await connect(address);
       clients.push(client);
-      return client.queue(isWarmUp ? WARM_UP_QUEUE : QUEUE_NAME);
+      return client.queue(queue);
     },
     async close() {
-      if (isWarmUp) await clients[0]?.queue(WARM_UP_QUEUE).purge();
+      if (queue === WARM_UP_QUEUE) await clients[0]?.queue(queue).purge();
       await Promise.all(clients.map((client) => client.close()));
-      if (!isWarmUp) await server.stop();
+      await release();
     },
   };
 }

@@ -65,6 +65,9 @@ export type OpenQueue = (directory: string, options: QueueOptions) => Promise<Qu
 /** Loaded on demand, so that a process holds no code but its own contender's. */
 const modules = {
   ...netModules,
+  'http-spillway': () => import('../http/spillway.js'),
+  'http-sqlite': async () => (await import('../http/front.js')).inFrontOf('sqlite'),
+  'http-redis': async () => (await import('../http/front.js')).inFrontOf('redis'),
   spillway: () => import('./spillway.js'),
   dispatch: () => import('./spillway-dispatch.js'),
   sqlite: () => import('./sqlite.js'),

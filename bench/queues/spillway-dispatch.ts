@@ -16,7 +16,7 @@ interface Reply {
 
 type Ask = (request: object) => Promise<Reply>;
 
-function asker(system: Ref<never>, router: Ref<unknown>): Ask {
+export function asker(system: Ref<never>, router: Ref<unknown>): Ask {
   const waiting = new Map<number, (reply: Reply) => void>();
   let lastRequestId = 0;
   const replyTo = spawn(system, (state: unknown, reply: Reply) => {

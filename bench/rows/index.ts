@@ -3,6 +3,7 @@ import { blobRows } from './blobs.js';
 import { clusterRows } from './cluster.js';
 import { groupRows } from './groups.js';
 import { dumpRow, metricsRows } from './inspection.js';
+import { interfaceRows } from './interfaces.js';
 import { longRows } from './long.js';
 import { netRows } from './net.js';
 import { channelRows, longOperatorRows } from './operators.js';
@@ -21,6 +22,7 @@ export const quickRows: readonly Row[] = [
   ...metricsRows,
   startUpRow,
   ...netRows,
+  ...interfaceRows,
 ];
 export const allRows: readonly Row[] = [
   ...quickRows,

@@ -7,7 +7,7 @@ import { consumeBacklog, echo } from '../workloads/net.js';
 import { fanOut, publish, publishThenRead, readBacklog } from '../workloads/throughput.js';
 import type { Load } from '../workloads/traffic.js';
 import { MANY_CALLERS } from './queues.js';
-import { versus } from './versus.js';
+import { versus, withFloors } from './versus.js';
 
 type Server = 'spillway' | 'redis' | 'nats';
 type TrialOf = (engine: `net-${Server}`, count: number) => Trial;
@@ -30,14 +30,6 @@ function loaded(trialOf: (load: Load) => Trial, shape: Partial<Load> = {}): Tria
   return (engine, count) => trialOf({ ...shape, engine, count });
 }
 
-function withFloor({ trials, targets, ...rest }: Row, count: number): Row {
-  return {
-    ...rest,
-    trials: { ...trials, 'ws-echo': echo('ws', count), 'tcp-echo': echo('tcp', count) },
-    targets: [...targets, { subject: 'spillway', peers: ['ws-echo', 'tcp-echo'] }],
-  };
-}
-
 const mainRows: readonly Row[] = [
   row('batch', 'publish, batches of 100', [800_000, 150_000, 50_000], loaded(publish), 2),
   row(
@@ -47,14 +39,14 @@ const mainRows: readonly Row[] = [
     loaded(publish, MANY_CALLERS),
     2,
   ),
-  withFloor(
+  withFloors(
     row(
       'awaited',
       'publish singly, each awaited',
       [30_000, 30_000, 20_000],
       loaded(publish, { batchSize: 1 }),
     ),
-    30_000,
+    { 'ws-echo': echo('ws', 30_000), 'tcp-echo': echo('tcp', 30_000) },
   ),
   ...[1, 4].map((members) =>
     row(

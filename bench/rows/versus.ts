@@ -16,3 +16,12 @@ export function versus<Engine extends string>(
     targets: [{ subject: 'spillway', peers, atLeast }],
   };
 }
+
+/** Adds trials that do only what no implementation could leave out. */
+export function withFloors({ trials, targets, ...rest }: Row, floors: Row['trials']): Row {
+  return {
+    ...rest,
+    trials: { ...trials, ...floors },
+    targets: [...targets, { subject: 'spillway', peers: Object.keys(floors) }],
+  };
+}

@@ -5,6 +5,7 @@ import type { Row, Trial } from '../harness/row.js';
 import { KiB, MiB } from '../harness/units.js';
 import type { QueueEngine } from '../queues/contender.js';
 import { readAndCommit } from '../workloads/groups.js';
+import { nactEcho } from '../workloads/nact-echo.js';
 import {
   catchUp,
   fanOut,
@@ -14,7 +15,7 @@ import {
 } from '../workloads/throughput.js';
 import { type Load, MESSAGE_BYTES } from '../workloads/traffic.js';
 import { MANY_CALLERS } from './queues.js';
-import { versus } from './versus.js';
+import { versus, withFloors } from './versus.js';
 
 type Counts = Partial<Record<QueueEngine, number>>;
 
@@ -141,12 +142,15 @@ export const wideRows: readonly Row[] = [
     publishToMany,
     { walMode: 'fsync', queues: 10, ...MANY_CALLERS },
   ),
-  row(
-    'dispatch-concurrent',
-    'publish singly by raw events, 256 callers',
-    { spillway: 80_000, sqlite: 100_000, redis: 100_000 },
-    publish,
-    { engine: 'dispatch', ...MANY_CALLERS },
+  withFloors(
+    row(
+      'dispatch-concurrent',
+      'publish singly by raw events, 256 callers',
+      { spillway: 80_000, sqlite: 100_000, redis: 100_000 },
+      publish,
+      { engine: 'dispatch', ...MANY_CALLERS },
+    ),
+    { 'nact-echo': nactEcho(150_000, MANY_CALLERS.callers) },
   ),
   row(
     'backlog-10x',

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { MAX_BATCH_MESSAGES } from '../../../protocols/limits.js';
+import { MAX_BATCH_MESSAGES, MAX_READ_AHEAD_BATCHES } from '../../../protocols/limits.js';
 import { filterOf, type From, type Message } from '../../../protocols/messages.js';
 import type { Polled } from '../../../protocols/router.js';
 import { printable, quote } from '../../../protocols/text.js';
@@ -13,6 +13,8 @@ import { untilStopped } from '../signals.js';
 import { remark, stderr, stdout } from '../terminal.js';
 
 const NEWLINE = Buffer.from('\n');
+/** V8 maps new pages for each string of over 128 KiB. */
+const PRINTED_AT_ONCE = 200;
 
 interface Options extends PlaceOptions {
   readonly from?: From;
@@ -49,14 +51,16 @@ function messageJson(message: Message): string {
   return toJson(jsonMessage(message));
 }
 
-function payloadBytes({ payload }: Message): Buffer {
-  if (Buffer.isBuffer(payload)) return payload;
-  return Buffer.from(typeof payload === 'string' ? payload : toJson(payload));
+/** Bytes stay as they are, and all else is text. */
+function payloadLine({ payload }: Message): Buffer | string {
+  return Buffer.isBuffer(payload) || typeof payload === 'string' ? payload : toJson(payload);
 }
 
 function print(messages: readonly Message[], { json, payloads }: Options): Promise<void> {
   if (payloads && !process.stdout.isTTY) {
-    return stdout.write(Buffer.concat(messages.flatMap((one) => [payloadBytes(one), NEWLINE])));
+    const lines = messages.map(payloadLine);
+    if (lines.every((line) => typeof line === 'string')) return stdout.print(lines);
+    return stdout.write(Buffer.concat(lines.flatMap((line) => [Buffer.from(line), NEWLINE])));
   }
   return stdout.print(messages.map(json ? messageJson : payloads ? showPayload : showMessage));
 }
@@ -73,23 +77,34 @@ export async function run(queue: string, options: Options): Promise<void> {
   const reader = newReaderKey();
   const filter = filterOf({ routingKey, shardingKey });
   const request = { type: 'poll', queue, filter, reader, minBatch: 1, patient: follow } as const;
+  const poll = async (from: From, left: number, batchSize = left): Promise<Polled> => {
+    const maxBatch = Math.min(left, MAX_BATCH_MESSAGES);
+    const batches = left > MAX_READ_AHEAD_BATCHES * batchSize ? MAX_READ_AHEAD_BATCHES : 1;
+    const [polled] = await Promise.all([
+      link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches }),
+      // The poll then returns what one scan finds.
+      follow || link.ask('router', { type: 'cancel', reader }),
+    ]);
+    return polled;
+  };
   const read = async (stopped: AbortSignal): Promise<void> => {
     if (from === 'end') {
       from = (await link.ask('router', { type: 'findEnd', queue })).cursor;
       remark('Waiting for new messages. --from start shows the stored ones too.');
     }
-    for (let left = options.count ?? Infinity; left > 0 && !stopped.aborted;) {
-      const maxBatch = Math.min(left, MAX_BATCH_MESSAGES);
-      const [batch]: [Polled, unknown] = await Promise.all([
-        link.askAgainAfterCrash('router', { ...request, from, maxBatch }),
-        // The poll then returns what one scan finds.
-        follow || link.ask('router', { type: 'cancel', reader }),
-      ]);
+    let left = options.count ?? Infinity;
+    for (let next = poll(from, left); !stopped.aborted;) {
+      const batch = await next;
       // An empty scan that moved the cursor has passed over messages, and may have more before it.
       if (!follow && batch.messages.length === 0 && batch.cursor === from) return;
-      await print(batch.messages, options);
       left -= batch.messages.length;
-      from = cursor = batch.cursor;
+      from = batch.cursor;
+      // The next is read while this one is printed, and is not waited for after a stop.
+      if (left > 0) (next = poll(from, left, batch.batchSize)).catch(() => undefined);
+      for (let start = 0; start < batch.messages.length; start += PRINTED_AT_ONCE)
+        await print(batch.messages.slice(start, start + PRINTED_AT_ONCE), options);
+      cursor = batch.cursor;
+      if (left === 0) return;
     }
   };
   try {

@@ -35,7 +35,7 @@ export class Input {
   start(): Readable {
     if (this.typed) remark('Each line that you type is a message. Ctrl-D ends.');
     return (this.#stream =
-      this.#descriptor === 0
+      this.#descriptor === 0 && this.sizeBytes === undefined
         ? process.stdin
         : createReadStream('', { fd: this.#descriptor, highWaterMark: READ_BYTES }));
   }

@@ -30,11 +30,12 @@ export async function* linesOf(
   input: AsyncIterable<Buffer>,
   maxLineBytes: number,
 ): AsyncGenerator<Lines> {
-  const decoder = new TextDecoder();
   const limitBytes = Math.min(maxLineBytes, constants.MAX_STRING_LENGTH / 2);
   let firstLine = 1;
   function* cut(bytes: Buffer): Generator<Lines> {
-    const texts = decoder.decode(bytes, { stream: true }).split(LINE_END);
+    const text = bytes.toString();
+    const texts = text.split(text.includes('\r') ? LINE_END : '\n');
+    if (firstLine === 1) texts[0] = texts[0]!.replace(/^\uFEFF/, '');
     if (!isUtf8(bytes)) {
       const raw = bytes.toString('latin1').split(LINE_END);
       const bad = raw.findIndex((line) => !isUtf8(Buffer.from(line, 'latin1')));
