@@ -4,7 +4,7 @@ import { type Cursor, CursorCodec } from '../../protocols/cursor.js';
 import type { Publication } from '../../protocols/drafts.js';
 import type { Details } from '../../protocols/dump.js';
 import { expected } from '../../protocols/errors.js';
-import { DONE, type Ref, type ReplyTo } from '../../protocols/exchange.js';
+import { DONE, type Failed, type Ref, type ReplyTo } from '../../protocols/exchange.js';
 import { filterOf, type From } from '../../protocols/messages.js';
 import { inDoubt } from '../../protocols/outcomes.js';
 import type { EndFound, Gather, Gathered, Poll, Polled, Publish } from '../../protocols/router.js';
@@ -17,6 +17,7 @@ import { done, type Task } from '../runtime/task.js';
 import { storeChain } from './chain.js';
 import { Feed } from './feed.js';
 import { OpenPoll, type PollOrder } from './open-poll.js';
+import { Outbox } from './outbox.js';
 import { Placement } from './placement.js';
 import type { PublishGate } from './publish-gate.js';
 import { sumStats } from './stats.js';
@@ -40,7 +41,19 @@ class Router implements Behaviour<RouterProtocol> {
   readonly #routes = new Map<string, Route>();
   readonly #polls = new Map<ReaderKey | OpenPoll, OpenPoll>();
   /** Raw publishes that have passed the gate and are not answered. */
-  readonly #admitted = new Set<Publication>();
+  readonly #admitted = new Set<readonly Publication[]>();
+  readonly #outbox = new Outbox({
+    soon: (flush) => this.context.later(flush),
+    send: (request, onReply) => {
+      this.#admitted.add(request.publications);
+      this.context.run(this.#storeAdmitted(request, onReply));
+    },
+    release: (publications) => {
+      this.#admitted.delete(publications);
+      this.options.gate.release(publications);
+    },
+    overlaps: () => false,
+  });
   #hurried = false;
 
   constructor(
@@ -50,11 +63,12 @@ class Router implements Behaviour<RouterProtocol> {
 
   receive(letter: Letter<RouterProtocol>): void {
     const { context } = this;
+    if (letter.type !== 'publish') this.#outbox.flush();
     switch (letter.type) {
       case 'store':
         return this.#passOn(letter);
       case 'publish':
-        return context.serve(letter, this.#publish(letter.event));
+        return this.#publish(letter);
       case 'poll':
         return context.serve(letter, this.#poll(letter.event));
       case 'gather':
@@ -81,7 +95,8 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   dispose(): void {
-    this.options.gate.release([...this.#admitted]);
+    this.#outbox.flush();
+    this.options.gate.release([...this.#admitted].flat());
     for (const poll of this.#polls.values()) poll.end();
   }
 
@@ -132,23 +147,30 @@ class Router implements Behaviour<RouterProtocol> {
     this.#routes.get(queue)?.feed.advance(latencyMs);
   }
 
-  *#publish({ queue, messages, shardingKey, audience }: Publish): Task<Published> {
-    const { gate } = this.options;
-    const publication = gate.admitBatch(
-      this.#queue(queue).settings,
-      messages,
-      shardingKey,
-      audience,
-    );
-    this.#admitted.add(publication);
+  #publish(letter: LetterOf<Publish, Published>): void {
+    const { queue, messages, shardingKey, audience } = letter.event;
+    let publication: Publication;
     try {
-      const [outcome] = (yield* this.#store({ queue, publications: [publication] })).outcomes;
-      if (!Array.isArray(outcome)) throw outcome!;
-      return { type: 'published', results: outcome };
-    } finally {
-      this.#admitted.delete(publication);
-      gate.release([publication]);
+      const { settings } = this.#queue(queue);
+      publication = this.options.gate.admitBatch(settings, messages, shardingKey, audience);
+    } catch (error) {
+      return letter.fail(expected(error));
     }
+    this.#outbox.add(queue, publication, {
+      resolve: (results) => letter.reply({ type: 'published', results }),
+      reject: (error) => letter.fail(error),
+      single: false,
+    });
+  }
+
+  *#storeAdmitted(request: Store, onReply: (reply: Appended | Failed) => void): Task {
+    let reply: Appended | Failed;
+    try {
+      reply = yield* this.#store(request);
+    } catch (error) {
+      reply = { type: 'failed', error: expected(error) };
+    }
+    onReply(reply);
   }
 
   /** With one shard there is nothing to split or to put together. */

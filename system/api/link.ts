@@ -1,3 +1,4 @@
+import { Outbox } from '../../actors/router/outbox.js';
 import type { PublishGate } from '../../actors/router/publish-gate.js';
 import type { Liveness } from '../../actors/runtime/liveness.js';
 import { closedError, type ErrorCode, expected } from '../../protocols/errors.js';
@@ -7,7 +8,6 @@ import type { Account } from '../../protocols/memory.js';
 import type { Clock, Logger } from '../../protocols/ports.js';
 import type { ReaderKey } from '../../protocols/router.js';
 import type { GroupMeter } from '../inspect/meters.js';
-import { Outbox } from './outbox.js';
 
 /** Each waits for the restart. An actor that has spent its restarts refuses them all at once. */
 const MAX_REPEATS = 10;
@@ -45,7 +45,14 @@ export function newReaderKey(): ReaderKey {
  * the order of the calls that made them.
  */
 export abstract class Link {
-  readonly outbox = new Outbox(this);
+  readonly outbox = new Outbox({
+    // Unlike a microtask, this runs after all callers that one reply has resumed.
+    soon: (flush) => process.nextTick(flush),
+    send: (request, onReply) =>
+      this.send({ to: 'router', request }, onReply as (reply: Event) => void),
+    release: (publications) => this.here.gate.release(publications),
+    overlaps: (queue) => this.overlaps?.(queue) ?? false,
+  });
   /** No more requests are taken. */
   abstract readonly closed: boolean;
   /** It waits for its workers, who can still use it. */
@@ -67,7 +74,7 @@ export abstract class Link {
   /** Fails the requests of a reader that closes, if they wait for a connection or come to. */
   abstract withdraw(reader: ReaderKey): void;
 
-  /** Whether the queue's publishes are worked on beside this process, and wait for nothing there. */
+  /** See `OutboxHooks`. */
   overlaps?(queue: string): boolean;
 
   checkOpen(): void {

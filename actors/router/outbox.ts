@@ -3,11 +3,21 @@ import type { SpillwayError } from '../../protocols/errors.js';
 import type { Failed } from '../../protocols/exchange.js';
 import { GROUP_COMMIT_BYTES, MAX_BUNDLE_MESSAGES } from '../../protocols/limits.js';
 import type { PublishResult } from '../../protocols/messages.js';
+import type { Store } from '../../protocols/router.js';
 import type { Appended } from '../../protocols/shard.js';
-import type { Link } from './link.js';
 
 /** Fewer messages cost less than a request does. */
 const MIN_HALF_MESSAGES = 32;
+
+export interface OutboxHooks {
+  /** Calls `flush` once the publishes that come together have all been added. */
+  soon(flush: () => void): void;
+  send(request: Store, onReply: (reply: Appended | Failed) => void): void;
+  /** These have their reply. */
+  release(publications: readonly Publication[]): void;
+  /** Whether the queue's publishes are worked on beside this process, and wait for nothing there. */
+  overlaps(queue: string): boolean;
+}
 
 interface Caller {
   readonly resolve: (value: never) => void;
@@ -46,7 +56,7 @@ class Bundle {
   }
 }
 
-/** Gathers the publishes of one tick, so that each queue's travel to the Router as one event. */
+/** Gathers publishes that come together, so that each queue's travel on as one event. */
 export class Outbox {
   /** In the order of their first publishes. */
   #bundles: Bundle[] = [];
@@ -57,17 +67,17 @@ export class Outbox {
   /** Messages that have been answered since the last flush. Their callers tend to come again. */
   #answered = 0;
 
-  constructor(private readonly link: Link) {}
+  constructor(private readonly hooks: OutboxHooks) {}
 
   addOne(queue: string, publication: Publication): Promise<PublishResult> {
     return new Promise((resolve, reject) => {
-      this.#add(queue, publication, { resolve, reject, single: true });
+      this.add(queue, publication, { resolve, reject, single: true });
     });
   }
 
   addBatch(queue: string, publication: Publication): Promise<PublishResult[]> {
     return new Promise((resolve, reject) => {
-      this.#add(queue, publication, { resolve, reject, single: false });
+      this.add(queue, publication, { resolve, reject, single: false });
     });
   }
 
@@ -81,13 +91,12 @@ export class Outbox {
     for (const bundle of bundles) this.#send(bundle);
   };
 
-  #add(queue: string, publication: Publication, caller: Caller): void {
+  add(queue: string, publication: Publication, caller: Caller): void {
     const last = this.#last;
     let bundle = last?.queue === queue && !this.#open ? last : this.#open?.get(queue);
     if (!bundle || bundle.full) {
       bundle = new Bundle(queue);
-      // Unlike a microtask, this runs after all callers that one reply has resumed.
-      if (!last) process.nextTick(this.flush);
+      if (!last) this.hooks.soon(this.flush);
       else (this.#open ??= new Map([[last.queue, last]])).set(queue, bundle);
       this.#bundles.push((this.#last = bundle));
     }
@@ -95,19 +104,19 @@ export class Outbox {
     // Sent as one, all would wait for the server and the server for them. Two halves take turns.
     const half = this.#answered / 2;
     const isHalf = half >= MIN_HALF_MESSAGES && bundle.messages >= half;
-    if (isHalf && caller.single && this.#unanswered === 0 && this.link.overlaps?.(queue))
+    if (isHalf && caller.single && this.#unanswered === 0 && this.hooks.overlaps(queue))
       this.flush();
   }
 
   #send(bundle: Bundle): void {
-    const { link } = this;
+    const { hooks } = this;
     const { queue, publications } = bundle;
     this.#unanswered += 1;
-    link.send({ to: 'router', request: { type: 'store', queue, publications } }, (reply) => {
+    hooks.send({ type: 'store', queue, publications }, (reply) => {
       this.#unanswered -= 1;
       this.#answered += bundle.messages;
-      link.here.gate.release(publications);
-      bundle.settle(reply as Appended | Failed);
+      hooks.release(publications);
+      bundle.settle(reply);
     });
   }
 }
