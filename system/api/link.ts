@@ -60,7 +60,7 @@ export abstract class Link {
   abstract readonly shardCount: number;
   /** False while a lost connection is being made anew. */
   abstract readonly connected: boolean;
-  /** How many purges it has sent, each of which outdates what was read ahead. */
+  /** How often it has had a queue emptied or deleted, which outdates what was read ahead. */
   purges = 0;
 
   constructor(readonly here: Surroundings) {}

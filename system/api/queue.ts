@@ -115,8 +115,8 @@ export class Queue<Output = unknown, Input = Output> {
 
   /** Deletes every message, and with them their deduplication keys. The queue and its groups stay. */
   async purge(): Promise<void> {
-    this.#link.purges += 1;
     await this.#link.ask('router', { type: 'purge', queue: this.name });
+    this.#link.purges += 1;
   }
 
   #refuse(error: unknown): Promise<never> {

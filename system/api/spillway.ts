@@ -84,9 +84,10 @@ export class Spillway {
   }
 
   /** Deletes a queue's data for good, whether or not it is configured, and stops the queue. */
-  deleteQueue(name: string): Promise<void> {
+  async deleteQueue(name: string): Promise<void> {
     this.#link.outbox.flush();
-    return this.#link.system.deleteQueue(name);
+    await this.#link.system.deleteQueue(name);
+    this.#link.purges += 1;
   }
 
   /**

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { SpillwayError } from '../../protocols/errors.js';
 import { READ_AHEAD_MS } from '../../protocols/limits.js';
 import { assignment, groupDetails, lagOf, nextBatch, publishNumbers } from '../groups/support.js';
 import { range, sorted, TWO_SHARDS } from '../groups/support.js';
@@ -120,6 +121,19 @@ describe('a reader with a backlog', () => {
       await until(() => uncommitted() === 0);
       assert.equal(groupDetails(sw).members[0].processingMs, undefined);
       assert.deepEqual(payloadsOf(await member.poll()), range(BATCH, AHEAD * BATCH));
+    });
+
+    it('skips nothing if the group refuses to take batches back', async () => {
+      await begin(1000);
+      const member = jobs.joinGroup('g');
+      await polls(member, AHEAD, committing);
+      const { link } = client;
+      const send = link.send.bind(link);
+      const refusal = { type: 'failed', error: new SpillwayError('OVERLOADED', 'Too many.') };
+      link.send = (addressed, onReply) =>
+        addressed.request.type === 'unread' ? onReply(refusal) : send(addressed, onReply);
+      clock.block(2 * READ_AHEAD_MS);
+      assert.deepEqual(payloadsOf(await nextBatch(member)), range(BATCH, AHEAD * BATCH));
     });
 
     it('lets a revoked partition go when its own batch is committed, and no sooner', async () => {

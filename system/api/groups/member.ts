@@ -30,6 +30,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
   readonly #turns = new Turns();
   readonly #ahead: ReadAhead<PolledBatch>;
   readonly #onAbort = (): void => void this.close();
+  #givingBack: Promise<unknown> | undefined;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -118,6 +119,8 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
   }
 
   async #request(patient: boolean): Promise<PolledBatch> {
+    if (this.#givingBack) await this.#givingBack;
+    this.#givingBack = undefined;
     const term = await this.#membership.join();
     const { member } = term;
     const batches = this.#ahead.plan();
@@ -127,11 +130,11 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
   }
 
   #giveBack(batches: readonly PolledBatch[]): void {
-    const { member } = batches[0]!.term;
-    // If this fails, the membership is over, and its partitions go on from their commits.
-    this.#membership
-      .request({ type: 'unread', member, shares: unreadShares(batches) })
-      .catch(() => undefined);
+    const { term } = batches[0]!;
+    this.#givingBack = this.#membership
+      .request({ type: 'unread', member: term.member, shares: unreadShares(batches) })
+      // The next poll would go on behind these batches, and its commit would cover them.
+      .catch(() => this.#membership.leave('restart', term));
   }
 
   async #toBatch({ term, messages, offsets }: PolledBatch): Promise<GroupBatch<Payload>> {

@@ -114,9 +114,8 @@ export class Membership {
   }
 
   /** Ends the term, so that what it has not committed is delivered again. */
-  async leave(reason: RevokeReason): Promise<void> {
-    const term = this.#term;
-    if (!term) return;
+  async leave(reason: RevokeReason, term = this.#term): Promise<void> {
+    if (!term || term !== this.#term) return;
     this.#end(reason);
     // If this fails, the member is gone with its group, or is evicted for its silence.
     await term.joined.then(({ member }) => this.request({ type: 'leave', member })).catch(expected);
