@@ -2,16 +2,26 @@
 
 import { GROUP } from '../net/net-common.js';
 import { READ_BATCH } from '../queues/contender.js';
+import { readingAhead } from '../queues/read-ahead.js';
 import { add, type Call, type Entry, read, serve } from '../queues/redis-calls.js';
 import { QUEUE_NAME as STREAM } from '../queues/spread.js';
 import { type GroupQueue, type JobQueue, until } from './contender.js';
 
-function readAs(call: Call, group: string, member: string, wait: string[] = []): Promise<Entry[]> {
-  const command = ['XREADGROUP', 'GROUP', group, member, 'COUNT', `${READ_BATCH}`, ...wait];
+/** As many as one poll of Spillway's `consume` brings. */
+const WORKER_COUNT = 8 * READ_BATCH;
+
+function readAs(
+  call: Call,
+  group: string,
+  member: string,
+  count: number,
+  wait: string[] = [],
+): Promise<Entry[]> {
+  const command = ['XREADGROUP', 'GROUP', group, member, 'COUNT', `${count}`, ...wait];
   return read(call, command, STREAM, '>');
 }
 
-function acknowledge(call: Call, group: string, entries: Entry[]): Promise<unknown> {
+function acknowledge(call: Call, group: string, entries: readonly Entry[]): Promise<unknown> {
   return call(['XACK', STREAM, group, ...entries.map(([id]) => id)]);
 }
 
@@ -34,10 +44,15 @@ export async function openGroupQueue(directory: string): Promise<GroupQueue> {
     async join(group, count) {
       await createGroup(call, group);
       const connections = Array.from({ length: count }, () => reader());
-      return connections.map((own, index) => async () => {
-        const entries = await readAs(own, group, `member-${index}`);
-        if (entries.length > 0) await acknowledge(own, group, entries);
-        return entries.map(([, fields]) => fields[1]);
+      return connections.map((own, index) => {
+        const next = readingAhead(READ_BATCH, (most) =>
+          readAs(own, group, `member-${index}`, most),
+        );
+        return async () => {
+          const entries = await next();
+          if (entries.length > 0) await acknowledge(own, group, entries);
+          return entries.map(([, fields]) => fields[1]);
+        };
       });
     },
     lag: (group) => lagOf(call, group),
@@ -52,7 +67,7 @@ export async function openJobQueue(directory: string): Promise<JobQueue> {
     for (let acknowledged: unknown; ;) {
       // A batch's acknowledgement and the next read share a round trip.
       const [entries] = await Promise.all([
-        readAs(own, GROUP, 'one', ['BLOCK', '0']),
+        readAs(own, GROUP, 'one', WORKER_COUNT, ['BLOCK', '0']),
         acknowledged,
       ]);
       for (const [, fields] of entries) handler(fields[1]!.toString());

@@ -12,8 +12,8 @@ export async function openGroupQueue(directory: string): Promise<GroupQueue> {
   const insert = database.prepare('INSERT INTO messages VALUES (?, ?, ?, ?)');
   const commit = database.prepare('INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)');
   const select = database
-    .prepare<[number, number], [id: number, key: string, payload: Buffer]>(
-      `SELECT id, key, payload FROM messages WHERE part = ? AND id > ? ORDER BY id LIMIT ${READ_BATCH}`,
+    .prepare<[number, number, number], [id: number, key: string, payload: Buffer]>(
+      'SELECT id, key, payload FROM messages WHERE part = ? AND id > ? ORDER BY id LIMIT ?',
     )
     .raw();
   const lag = database
@@ -32,7 +32,7 @@ export async function openGroupQueue(directory: string): Promise<GroupQueue> {
     const turns = partitions.map((partition) => ({ partition, id: 0 }));
     return async () => {
       for (let turn; (turn = turns.shift());) {
-        const rows = select.all(turn.partition, turn.id);
+        const rows = select.all(turn.partition, turn.id, READ_BATCH);
         const [id] = rows.at(-1) ?? [];
         if (id === undefined) continue;
         commit.run(group, turn.partition, id);

@@ -2,6 +2,7 @@
 
 import { codecOf } from '../net/net-common.js';
 import { type Message, type Queue, type QueueOptions, READ_BATCH } from './contender.js';
+import { readingAhead } from './read-ahead.js';
 import { add, type Call, type Entry, read, serve } from './redis-calls.js';
 import { spread } from './spread.js';
 
@@ -43,15 +44,16 @@ export async function streamsOn(
       publish: options.deduplicates ? (message) => addUnique([message]) : addOne,
       publishBatch: options.deduplicates ? addUnique : (batch) => Promise.all(batch.map(addOne)),
       reader({ maxBatch = READ_BATCH }) {
-        const count = ['COUNT', `${maxBatch}`];
         let from = '0-0';
-        return async () => {
+        const fetch = async (most: number): Promise<Message[]> => {
+          const count = ['COUNT', `${most}`];
           const entries = await (blocks
             ? read(reader, ['XREAD', ...count, 'BLOCK', '0'], stream, from)
             : reader<Entry[]>(['XRANGE', stream, `(${from}`, '+', ...count]));
           from = entries.at(-1)?.[0].toString() ?? from;
           return entries.map(([, fields]) => ({ payload: codec.decode(fields[1]!) }));
         };
+        return maxBatch === READ_BATCH ? readingAhead(maxBatch, fetch) : () => fetch(maxBatch);
       },
       stored: async () => ({
         messages: await writer(['XLEN', stream]),

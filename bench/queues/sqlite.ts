@@ -5,6 +5,7 @@ import Database from 'better-sqlite3';
 import { KiB, MiB } from '../harness/units.js';
 import { type Message, type Queue, type QueueOptions, READ_BATCH } from './contender.js';
 import type { ReadNext, Stored } from './contender.js';
+import { readingAhead } from './read-ahead.js';
 import { spread } from './spread.js';
 
 /** Spillway's default `memory.limit`. */
@@ -48,17 +49,18 @@ function reader(
   maxBatch: number,
 ): ReadNext {
   const select = database
-    .prepare<[number], [id: number, payload: unknown]>(
-      `SELECT id, payload FROM ${table} WHERE id > ? ORDER BY id LIMIT ${maxBatch}`,
+    .prepare<[number, number], [id: number, payload: unknown]>(
+      `SELECT id, payload FROM ${table} WHERE id > ? ORDER BY id LIMIT ?`,
     )
     .raw();
   const parses = isJson(options);
   let lastId = 0;
-  return async () => {
-    const rows = select.all(lastId);
+  const fetch = async (most: number): Promise<Message[]> => {
+    const rows = select.all(lastId, most);
     lastId = rows.at(-1)?.[0] ?? lastId;
     return rows.map(([, payload]) => ({ payload: parses ? JSON.parse(String(payload)) : payload }));
   };
+  return maxBatch === READ_BATCH ? readingAhead(maxBatch, fetch) : () => fetch(maxBatch);
 }
 
 function openTable(
