@@ -2,7 +2,13 @@ import type { ListedFile } from '../../protocols/files.js';
 import { corrupt } from '../../protocols/format.js';
 import type { Task } from '../runtime/task.js';
 import { formatSegmentName, isSegmentHeader, SEGMENT_HEADER_BYTES } from './format/segment-file.js';
-import { DOUBTFUL_IDS, type Extent, extentOf, syncedBytesOf } from './journal/extent.js';
+import {
+  DOUBTFUL_IDS,
+  type Extent,
+  extentOf,
+  latestStart,
+  syncedBytesOf,
+} from './journal/extent.js';
 import type { Journal } from './journal/journal.js';
 import {
   chainFrom,
@@ -112,7 +118,8 @@ export class Recovery {
       journal.adopt(segment, file.sizeBytes <= syncedBytes);
     };
     adopt();
-    const reader = new SegmentReader(tools, journal, segment, file.sizeBytes);
+    const latest = latestStart(journal.head, log.segments.length - 1);
+    const reader = new SegmentReader(tools, journal, segment, file.sizeBytes, latest);
     for (let frames; (frames = yield* reader.next());) {
       log.firstId = Math.max(log.firstId, log.segments[0]!.fromId);
       log.apply(frames);

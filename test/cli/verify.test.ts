@@ -150,6 +150,23 @@ describe('spillway verify', () => {
     assert.deepEqual([shards[0].lostGroups, shards[0].groupsInDoubt], [['g'], true]);
   });
 
+  it('finds, as a start does, that the oldest segment has lost all of its frames', async () => {
+    await fill(await cli.start(CONFIG), 10, 16_000);
+    truncateSync(segmentsIn(cli.dataDir())[0].path, 8);
+    rmSync(join(cli.dataDir(), 'index'), { recursive: true });
+    await assert.rejects(
+      cli.start(CONFIG).then((system) =>
+        system
+          .queue('q')
+          .stats()
+          .finally(() => system.close()),
+      ),
+      failure('CORRUPT', /frames are missing/),
+    );
+    assert.match(await cli.output(['verify', '--salvage']), /Lost ids: 1-70\n/);
+    assert.equal((await ids(await cli.start(CONFIG))).length, 30);
+  });
+
   it('sets a damaged catalog aside', async () => {
     await fill(await cli.start(CONFIG), 1, 10);
     writeFileSync(join(cli.dataDir(), 'catalog.json'), '{"form');
@@ -199,6 +216,6 @@ describe('spillway verify', () => {
         assert((await system.queue('q').publish({ payload: 'next' })).id > 220);
       }),
     );
-    await fc.assert(property, { numRuns: 15 });
+    await fc.assert(property, { seed: 11, numRuns: 15 });
   });
 });

@@ -28,3 +28,11 @@ export function syncedBytesOf({ last, generation }: SegmentName, extent: Extent)
   if (generation > 0 || last < extent.syncedSegment) return Infinity;
   return last === extent.syncedSegment ? extent.syncedBytes : 0;
 }
+
+/**
+ * The highest id at which a journal's first frame may start. Behind segments with no frames, one
+ * that starts past the oldest retained id shows that they have lost theirs.
+ */
+export function latestStart({ state, wholeSlots }: HeadReading, emptySegments: number): number {
+  return emptySegments > 0 && wholeSlots > 0 ? state.firstId : Infinity;
+}

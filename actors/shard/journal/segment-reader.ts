@@ -18,6 +18,8 @@ export class SegmentReader {
     private readonly journal: Journal,
     private readonly segment: Segment,
     private readonly fileBytes: number,
+    /** For a segment whose `fromId` is unknown. */
+    private readonly latestStart: number,
   ) {}
 
   /** Checked frames from the segment's end on, valid until the next call. The caller applies them. */
@@ -53,7 +55,7 @@ export class SegmentReader {
       if (state === 'whole' && !isWellFormed(frame)) {
         throw corrupt(segment.file!.path, offset, 'the frame is malformed');
       }
-      if (state === 'whole' && nextId === UNKNOWN_ID) {
+      if (state === 'whole' && nextId === UNKNOWN_ID && frame.fromId <= this.latestStart) {
         nextId = segment.fromId = segment.endId = frame.fromId;
       }
       if (state === 'whole' && frame.fromId === nextId) {

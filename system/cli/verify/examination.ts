@@ -13,6 +13,7 @@ import {
   DOUBTFUL_IDS,
   type Extent,
   extentOf,
+  latestStart,
   syncedBytesOf,
 } from '../../../actors/shard/journal/extent.js';
 import type { HeadReading } from '../../../actors/shard/journal/head.js';
@@ -187,7 +188,8 @@ export class Examination {
         ? 'the file ends too soon'
         : 'a frame runs past the end of the file';
     }
-    const nextId = this.#nextId ?? frame.fromId;
+    const nextId =
+      this.#nextId ?? Math.min(frame.fromId, latestStart(this.head, this.segments.length - 1));
     if (frame.fromId < nextId) return 'a frame is out of order';
     if (frame.fromId === nextId || this.#unclosed.length > 0) return undefined;
     const before = offset === SEGMENT_HEADER_BYTES ? this.segments.at(-2) : undefined;
