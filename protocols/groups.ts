@@ -212,19 +212,12 @@ export interface Interrupt {
   readonly member: string;
 }
 
-/** The last `count` messages of a partition that a poll brought, from `id` on. */
-export interface UnreadShare {
-  readonly partition: number;
-  readonly epoch: number;
-  readonly id: number;
-  readonly count: number;
-}
-
 /** Gives back the end of the member's last poll, as if that had never been delivered. */
 export interface Unread {
   readonly type: 'unread';
   readonly member: string;
-  readonly shares: readonly UnreadShare[];
+  /** Each partition's first message that goes back. */
+  readonly from: readonly Offset[];
 }
 
 /** A pipelined member has finished with a revoked partition. */

@@ -1,5 +1,6 @@
 import type { Partition } from '../../config/partitions.js';
-import type { Offset, UnreadShare } from '../../protocols/groups.js';
+import type { Offset } from '../../protocols/groups.js';
+import { firstIndex } from '../../protocols/search.js';
 import type { Member } from './member.js';
 
 /**
@@ -20,9 +21,9 @@ export class Holding {
   delivered: number;
   /** Just past the last message that it was given. */
   #needed: number;
-  /** That before its last poll, and how many messages that poll found. */
+  /** That before its last poll, and the ids that this poll found. */
   #neededBefore = 0;
-  #lastCount = 0;
+  #lastIds: readonly number[] = [];
   /** Where a new holder starts. It runs ahead of `stored` only over ids that the group skips. */
   committed: number;
   commitsUnderWay = 0;
@@ -52,34 +53,33 @@ export class Holding {
     return this.#lineage === options.lineage && epoch >= this.#lineageEpoch;
   }
 
-  /** A poll has read up to `position`, and found `count` messages, the last of them `lastId`. */
-  deliver(position: number, count: number, lastId: number): void {
-    this.#lastCount = count;
+  /** A poll has read up to `position`, and found these. */
+  deliver(position: number, ids: readonly number[]): void {
+    this.#lastIds = ids;
     this.#neededBefore = this.#needed;
     this.delivered = Math.max(this.delivered, position);
-    this.uncommitted += count;
-    if (count > 0) this.#needed = lastId + 1;
+    this.uncommitted += ids.length;
+    if (ids.length > 0) this.#needed = ids[ids.length - 1]! + 1;
     else if (this.settled) this.committed = this.delivered;
   }
 
-  /** Takes back the end of the last `deliver`, or all of it. Returns what `commit` had misjudged. */
-  unread({ id, count }: UnreadShare): number {
-    const whole = count >= this.#lastCount;
-    this.#needed = whole ? this.#neededBefore : Math.min(id, this.#needed);
-    this.delivered = Math.max(this.committed, Math.min(id, this.delivered));
-    this.uncommitted -= count;
-    const misjudged = this.settled ? this.uncommitted : Math.min(0, this.uncommitted);
-    this.uncommitted -= misjudged;
+  /** Takes back what the last poll found from `position` on. */
+  unread(position: number): void {
+    const from = Math.max(position, this.committed);
+    const kept = firstIndex(this.#lastIds, (id) => id >= from);
+    if (kept === this.#lastIds.length) return;
+    this.uncommitted -= this.#lastIds.length - kept;
+    this.delivered = this.#lastIds[kept]!;
+    this.#lastIds = this.#lastIds.slice(0, kept);
+    this.#needed = kept > 0 ? this.#lastIds[kept - 1]! + 1 : this.#neededBefore;
     if (this.settled) this.committed = this.delivered;
-    return misjudged;
   }
 
   /** A commit has become durable. Returns about how many messages it covered. */
   commit({ position, done }: Offset): number {
     if (done || this.done.length > 0)
       this.done = [...this.done, ...(done ?? [])].filter((id) => id >= position);
-    const share = (position - this.committed) / Math.max(1, this.#needed - this.committed);
-    const count = Math.round(this.uncommitted * Math.max(0, Math.min(1, share)));
+    const count = this.#uncommittedBelow(position);
     this.uncommitted -= count;
     this.stored = Math.max(this.stored, position);
     this.committed = Math.max(this.committed, position);
@@ -97,6 +97,7 @@ export class Holding {
     this.#lineage = lineage;
     this.epoch = epoch;
     this.delivered = this.#needed = this.committed;
+    this.#lastIds = [];
     this.uncommitted = 0;
   }
 
@@ -104,5 +105,15 @@ export class Holding {
     this.holder?.holdings.delete(this);
     this.holder = undefined;
     this.state = 'vacant';
+  }
+
+  /** Exact within the last poll. Of earlier ones only the count is known. */
+  #uncommittedBelow(position: number): number {
+    const ids = this.#lastIds;
+    const covered = firstIndex(ids, (id) => id >= position);
+    const count = Math.max(0, this.uncommitted - (ids.length - covered));
+    if (covered > 0) return count;
+    const share = (position - this.committed) / Math.max(1, this.#neededBefore - this.committed);
+    return Math.round(count * Math.max(0, Math.min(1, share)));
   }
 }

@@ -12,8 +12,7 @@ interface Reading {
   readonly holding: Holding;
   /** The grant under which it was read. */
   readonly epoch: number;
-  count: number;
-  lastId: number;
+  readonly ids: number[];
 }
 
 /** One poll of one member. It follows the member's partitions as they change under it. */
@@ -68,11 +67,10 @@ export class MemberPoll {
       cancel();
       return { type: 'polled', messages: [], offsets: [], sizeBytes: 0 };
     }
-    const readings = holdings.map((holding) => ({
+    const readings = holdings.map((holding): Reading => ({
       holding,
       epoch: holding.epoch,
-      count: 0,
-      lastId: 0,
+      ids: [],
     }));
     const { minBatch, maxBatch, pipelined } = member.options;
     const gathered = yield* tools.scope.ask(tools.router, {
@@ -117,16 +115,12 @@ export class MemberPoll {
       messages = messages.filter(({ partition }) => byPartition[partition]);
       this.#restarted = true;
     }
-    for (const { partition, id } of messages) {
-      const reading = byPartition[partition]!;
-      reading.count += 1;
-      reading.lastId = id;
-    }
+    for (const { partition, id } of messages) byPartition[partition]!.ids.push(id);
     const offsets: Offset[] = [];
-    for (const { holding, epoch, count, lastId } of kept) {
+    for (const { holding, epoch, ids } of kept) {
       const { id: partition, shard } = holding.partition;
-      holding.deliver(gathered.positions[shard]!, count, lastId);
-      if (count > 0) offsets.push({ partition, epoch, position: holding.delivered });
+      holding.deliver(gathered.positions[shard]!, ids);
+      if (ids.length > 0) offsets.push({ partition, epoch, position: holding.delivered });
     }
     const { sizeBytes, batchSize } = gathered;
     if (!this.request.batches) return { type: 'polled', messages, offsets, sizeBytes };

@@ -7,7 +7,8 @@ const PROOF_POLLS = 16;
 
 /**
  * Batches that a reader has been sent before it asks for them. While it works through a backlog,
- * each request brings twice as many as the last, or half if the reader was slow. Those that it does not take soon are given back.
+ * each request brings twice as many as the last, or half if the reader was slow. Those that it does
+ * not take soon are given back.
  */
 export class ReadAhead<Batch> {
   #batches: Batch[] = [];
@@ -39,8 +40,8 @@ export class ReadAhead<Batch> {
     const { link } = this;
     this.#outdated = false;
     this.#purges = link.purges;
-    // Under `keep_latest`, the reader's own next publish may delete what it has been sent.
     const proven = this.#fullPolls >= PROOF_POLLS;
+    // Under `keep_latest`, the reader's own next publish may delete what it has been sent.
     if (!proven || link.queue(this.queue).deduplicationMode === 'keep_latest')
       return (this.#planned = 1);
     const quick = this.#ageMs < READ_AHEAD_MS / 4;

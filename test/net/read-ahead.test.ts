@@ -103,7 +103,11 @@ describe('a reader with a backlog', () => {
     it('commits only the batches that it was handed', async () => {
       await begin(1000);
       const member = jobs.joinGroup('g');
-      await polls(member, AHEAD, committing);
+      let left = 1000;
+      await polls(member, AHEAD, async (batch) => {
+        await batch.commit();
+        assert.equal(groupDetails(sw).lag, (left -= BATCH));
+      });
       assert(uncommitted() > 0);
       assert.equal(await lagOf(jobs), 1000 - AHEAD * BATCH);
       await member.close();

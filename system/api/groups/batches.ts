@@ -1,5 +1,5 @@
 /** What one poll has brought a member, as batches that can each be committed or given back. */
-import type { GroupPolled, Offset, UnreadShare } from '../../../protocols/groups.js';
+import type { GroupPolled, Offset } from '../../../protocols/groups.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
 import type { Term } from './membership.js';
 
@@ -33,15 +33,15 @@ export function cutIntoBatches(term: Term, polled: GroupPolled): PolledBatch[] {
   return batches.reverse();
 }
 
-/** What the group needs to know of batches that the member has not been handed. */
-export function unreadShares(batches: readonly PolledBatch[]): UnreadShare[] {
-  const shares = new Map<number, UnreadShare>();
+/** Where each partition begins in these batches. */
+export function startsOf(batches: readonly PolledBatch[]): Offset[] {
+  const starts = new Map<number, Offset>();
   for (const { messages, offsets } of batches) {
     for (const { partition, epoch } of offsets) {
-      const own = messages.filter((message) => message.partition === partition);
-      const { id = own[0]!.id, count = 0 } = shares.get(partition) ?? {};
-      shares.set(partition, { partition, epoch, id, count: count + own.length });
+      if (starts.has(partition)) continue;
+      const { id } = messages.find((message) => message.partition === partition)!;
+      starts.set(partition, { partition, epoch, position: id });
     }
   }
-  return [...shares.values()];
+  return [...starts.values()];
 }

@@ -6,7 +6,7 @@ import type { Link } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
 import { ReadAhead } from '../read-ahead.js';
 import { Turns } from '../turns.js';
-import { cutIntoBatches, type PolledBatch, unreadShares } from './batches.js';
+import { cutIntoBatches, type PolledBatch, startsOf } from './batches.js';
 import { Membership } from './membership.js';
 import { announceAssigned, announceRevoked, groupOptionsOf } from './options.js';
 import { type JoinOptions, joinOptionsShape } from './options.js';
@@ -132,7 +132,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
   #giveBack(batches: readonly PolledBatch[]): void {
     const { term } = batches[0]!;
     this.#givingBack = this.#membership
-      .request({ type: 'unread', member: term.member, shares: unreadShares(batches) })
+      .request({ type: 'unread', member: term.member, from: startsOf(batches) })
       // The next poll would go on behind these batches, and its commit would cover them.
       .catch(() => this.#membership.leave('restart', term));
   }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { nameSchema, verify } from '../../../protocols/check.js';
 import type { Event } from '../../../protocols/exchange.js';
 import type { Addressed, Addressee } from '../../../protocols/gateway.js';
-import { groupOptionsShape } from '../../../protocols/groups.js';
+import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
 import {
   MAX_BATCH_MESSAGES,
   MAX_ERROR_LENGTH,
@@ -84,10 +84,7 @@ const orchestratorSchema = z.discriminatedUnion('type', [
   }),
   event('leave', { member }),
   event('interrupt', { member }),
-  event('unread', {
-    member,
-    shares: z.array(z.strictObject({ partition: count, epoch: count, id: count, count })),
-  }),
+  event('unread', { member, from: z.array(offsetSchema) }),
   event('release', place),
   event('reread', { ...place, id: count }),
   event('bury', { ...place, id: count, deadLetter: queue, attempts: count, error }),
