@@ -1,4 +1,4 @@
-import { KiB, MiB } from './limits.js';
+import { BLOCK_BYTES, KiB, MiB } from './limits.js';
 
 const SMALLEST_BYTES = 4 * KiB;
 /** Once this much of one size has been made, more is made in lots, of at most this many buffers. */
@@ -41,9 +41,10 @@ export class SpareBuffers {
       const buffer = loose.pop()!.deref();
       if (buffer) return buffer;
     }
-    // A lot costs one collection, and its pages are not resident before their use.
+    // A lot costs one collection, and its pages are not resident before their use. Lots of larger
+    // buffers than a queue's blocks make a channel a fifth slower.
     const fitting = Math.floor((roomBytes - this.heldBytes) / capacity) - 1;
-    const steady = shelf.made * capacity >= STEADY_DEMAND_BYTES;
+    const steady = capacity <= BLOCK_BYTES && shelf.made * capacity >= STEADY_DEMAND_BYTES;
     const lot = steady ? Math.min(shelf.made, MAX_LOT, fitting) : 0;
     while (held.length < lot) this.recycle(Buffer.allocUnsafeSlow(capacity), roomBytes);
     shelf.made += held.length + 1;
