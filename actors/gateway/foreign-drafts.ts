@@ -17,7 +17,7 @@ export function checkForeign(publications: readonly Publication[], queue: QueueF
 /** One value that cannot be decoded would stop every reader of the queue. */
 function checkValue({ payload, payloadStart, payloadBytes }: Draft, maxBytes: number): void {
   try {
-    const value = decodeValue(payload, payloadStart, payloadStart + payloadBytes);
+    const value = decodeValue(payload.subarray(payloadStart, payloadStart + payloadBytes));
     new ValueInspection('payload', maxBytes, '').inspect(value);
   } catch {
     throw invalidRequest('message', 'payload: is not a value as the client encodes it');
