@@ -93,8 +93,10 @@ describe('diagnosis', () => {
   it('follows a publish to the disk that does not answer, past an idle group', async () => {
     await start(groupConfig({ wal: { mode: 'fsync' } }));
     await sw.queue('jobs').publish({ payload: 0 });
-    sw.queue('dead').consume('idle', () => {});
-    await pass(1);
+    const idle = sw.queue('dead').consume('idle', () => {});
+    // The sync that follows its join must be over before time passes without the disk.
+    await ticking(() => idle.partitions.length > 0);
+    await pass(2);
     const hold = faulty.hold('sync', /jobs/);
     const published = sw.queue('jobs').publish({ payload: 1 });
     await hold.reached;
