@@ -136,24 +136,6 @@ export function checkBatch(messages: number, sizeBytes: number): void {
   throw new SpillwayError('TOO_LARGE', `A batch may have ${limit}. Split it.`);
 }
 
-/** Hands over the drafts' payloads in their order. Those that lie back to back come as one run. */
-export function visitPayloadRuns(
-  count: number,
-  draftAt: (index: number) => Draft,
-  visit: (source: Buffer, start: number, end: number) => void,
-): void {
-  for (let index = 0; index < count;) {
-    const { payload, payloadStart, payloadBytes } = draftAt(index++);
-    let runEnd = payloadStart + payloadBytes;
-    for (; index < count; index++) {
-      const next = draftAt(index);
-      if (next.payload !== payload || next.payloadStart !== runEnd) break;
-      runEnd += next.payloadBytes;
-    }
-    visit(payload, payloadStart, runEnd);
-  }
-}
-
 export function kindOf(payload: unknown): PayloadKind {
   if (payload instanceof Uint8Array) return PayloadKind.bytes;
   if (payload === undefined) throw invalidRequest('message', 'payload: is missing');

@@ -1,53 +1,105 @@
-/** What became of an append's publications, in a form that is small on the wire and in the journal. */
+/**
+ * What became of an append's publications. It has no object for each message, so only the process
+ * that published pays for the results.
+ */
 import type { Publication } from './drafts.js';
 import { type ErrorCode, invalidRequest, SpillwayError } from './errors.js';
 import type { PublishResult } from './messages.js';
-import type { PublishOutcome } from './shard.js';
 
+/** Messages with consecutive ids. */
+export type Run = [shard: string, firstId: number, count: number, duplicate: boolean];
+
+export type PackedRefusal = readonly [publication: number, code: ErrorCode, message: string];
+
+/** As the journal and the wire have them. */
 export interface PackedOutcomes {
-  /** Messages with consecutive ids make one run. */
-  readonly runs: readonly Run[];
-  readonly refusals: readonly (readonly [publication: number, code: ErrorCode, message: string])[];
+  readonly runs: Run[];
+  readonly refusals: readonly PackedRefusal[];
 }
 
-type Run = [shard: string, firstId: number, count: number, duplicate: boolean];
+export class Outcomes {
+  /** By the publication's index, in that order. */
+  readonly refusals: (readonly [publication: number, error: SpillwayError])[] = [];
 
-export function packOutcomes(outcomes: readonly PublishOutcome[]): PackedOutcomes {
-  const runs: Run[] = [];
-  const refusals: [number, ErrorCode, string][] = [];
-  let run: Run | undefined;
-  outcomes.forEach((outcome, index) => {
-    if (!Array.isArray(outcome)) return void refusals.push([index, outcome.code, outcome.message]);
-    for (const { shard, id, duplicate } of outcome) {
-      if (run?.[0] === shard && run[1] + run[2] === id && run[3] === duplicate) run[2] += 1;
-      else runs.push((run = [shard, id, 1, duplicate]));
+  /** `runs` has the messages of the publications that were not refused, in their order. */
+  constructor(readonly runs: Run[] = []) {}
+
+  static refusing(publications: readonly Publication[], error: SpillwayError): Outcomes {
+    const outcomes = new Outcomes();
+    outcomes.refuse(error, 0, publications.length);
+    return outcomes;
+  }
+
+  /** Throws unless they fit these publications. */
+  static unpack(packed: PackedOutcomes, publications: readonly Publication[]): Outcomes {
+    const outcomes = new Outcomes(packed.runs);
+    let unmatched = 0;
+    for (const { drafts } of publications) unmatched += drafts.length;
+    for (const run of packed.runs) unmatched -= run[2];
+    for (const [index, code, message] of packed.refusals) {
+      unmatched -= publications[index]?.drafts.length ?? NaN;
+      outcomes.refuse(new SpillwayError(code, message), index);
     }
-  });
-  return { runs, refusals };
+    if (unmatched !== 0) throw invalidRequest('publish', 'it repeats the number of another');
+    return outcomes;
+  }
+
+  accept(shard: string, firstId: number, count: number, duplicate: boolean): void {
+    const last = this.runs.at(-1);
+    if (last?.[0] === shard && last[1] + last[2] === firstId && last[3] === duplicate)
+      last[2] += count;
+    else if (count > 0) this.runs.push([shard, firstId, count, duplicate]);
+  }
+
+  /** Refuses the publications from the index `first` up to `end`. */
+  refuse(error: SpillwayError, first: number, end = first + 1): void {
+    for (let index = first; index < end; index++) this.refusals.push([index, error]);
+  }
+
+  /** Adds those of later publications, of which the first has the index `first`. */
+  append({ runs, refusals }: Outcomes, first: number): void {
+    for (const run of runs) this.accept(run[0], run[1], run[2], run[3]);
+    for (const [index, error] of refusals) this.refuse(error, first + index);
+  }
+
+  pack(): PackedOutcomes {
+    const refusals: PackedRefusal[] = [];
+    for (const [index, { code, message }] of this.refusals) refusals.push([index, code, message]);
+    return { runs: this.runs, refusals };
+  }
 }
 
-export function unpackOutcomes(
-  { runs, refusals }: PackedOutcomes,
-  publications: readonly Publication[],
-): PublishOutcome[] {
-  let nextRefusal = 0;
-  let nextRun = 0;
-  let taken = 0;
-  const nextResult = (): PublishResult => {
-    const run = runs[nextRun];
-    if (!run) throw invalidRequest('publish', 'it repeats the number of a smaller one');
-    const result = { id: run[1] + taken, shard: run[0], duplicate: run[3] };
-    if (++taken < run[2]) return result;
-    nextRun += 1;
-    taken = 0;
+/** Steps through outcomes: to each publication in turn and, unless it was refused, its messages. */
+export class OutcomeReader {
+  #publication = 0;
+  #refusal = 0;
+  #run = 0;
+  #taken = 0;
+
+  constructor(private readonly outcomes: Outcomes) {}
+
+  /** Returns its refusal, if it has one. */
+  nextPublication(): SpillwayError | undefined {
+    const { refusals } = this.outcomes;
+    const index = this.#publication++;
+    if (this.#refusal === refusals.length || refusals[this.#refusal]![0] !== index)
+      return undefined;
+    return refusals[this.#refusal++]![1];
+  }
+
+  nextResult(): PublishResult {
+    const run = this.outcomes.runs[this.#run]!;
+    const result = { id: run[1] + this.#taken, shard: run[0], duplicate: run[3] };
+    if (++this.#taken === run[2]) {
+      this.#run += 1;
+      this.#taken = 0;
+    }
     return result;
-  };
-  return publications.map(({ drafts }, index) => {
-    const refusal = refusals[nextRefusal];
-    if (refusal?.[0] !== index) return drafts.map(nextResult);
-    nextRefusal += 1;
-    return new SpillwayError(refusal[1], refusal[2]);
-  });
+  }
+
+  nextResults({ drafts }: Publication): PublishResult[] {
+    return drafts.map(() => this.nextResult());
+  }
 }
 
 /** For a publish that was sent before: whatever refuses it now cannot tell what became of that. */

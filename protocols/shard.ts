@@ -5,9 +5,9 @@
  * incarnation answers the open requests, but for those in the write that was under way.
  */
 import type { Publication } from './drafts.js';
-import type { SpillwayError } from './errors.js';
 import type { Done, Exchange, Notice } from './exchange.js';
-import type { Filter, Message, PublishResult } from './messages.js';
+import type { Filter, Message } from './messages.js';
+import type { Outcomes } from './outcomes.js';
 import type { DirectoryEntry } from './ports.js';
 
 /** A position is the lowest id that has not been read. This one means the oldest that is kept. */
@@ -55,12 +55,9 @@ export interface Append {
   readonly chained?: boolean | undefined;
 }
 
-export type PublishOutcome = PublishResult[] | SpillwayError;
-
 export interface Appended {
   readonly type: 'appended';
-  /** One for each publication. */
-  readonly outcomes: readonly PublishOutcome[];
+  readonly outcomes: Outcomes;
   /** They are those of an earlier attempt. */
   readonly repeated?: boolean;
 }

@@ -14,7 +14,7 @@ import { MAX_SESSION_READERS } from '../../protocols/limits.js';
 import type { Poll, Polled, ReaderKey, RouterProtocol, Store } from '../../protocols/router.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
-import { done, type Task } from '../runtime/task.js';
+import { done, refusing, type Task } from '../runtime/task.js';
 import type { Access, Action } from './access.js';
 import { checkForeign } from './foreign-drafts.js';
 
@@ -48,7 +48,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
     switch (letter.type) {
       case 'call':
       case 'change':
-        return this.#call(letter);
+        return refusing(letter, () => this.#call(letter));
       case 'endSession':
         return this.context.serve(letter, done(this.#end(letter.event.session)));
       case 'vouch':
@@ -79,19 +79,15 @@ class Gateway implements Behaviour<GatewayProtocol> {
     const { context } = this;
     const call = letter.event;
     const { session, request } = call;
-    try {
-      // These two are most of all calls, and their replies need no look.
-      if (request.type === 'store') {
-        const queue = this.#check(session, 'publish', request.queue);
-        if (session.outlet) checkForeign(request.publications, queue);
-        return context.relay(letter, this.options.router, request);
-      }
-      if (request.type === 'commit') {
-        this.#queueOfMember(session, request.member);
-        return context.relay(letter, session.orchestrator, request);
-      }
-    } catch (error) {
-      return letter.fail(expected(error));
+    // These two are most of all calls, and their replies need no look.
+    if (request.type === 'store') {
+      const queue = this.#check(session, 'publish', request.queue);
+      if (session.outlet) checkForeign(request.publications, queue);
+      return context.relay(letter, this.options.router, request);
+    }
+    if (request.type === 'commit') {
+      this.#queueOfMember(session, request.member);
+      return context.relay(letter, session.orchestrator, request);
     }
     if (call.to === 'router')
       context.serve(letter, this.#callRouter(session, call.request as Unstored));

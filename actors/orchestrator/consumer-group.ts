@@ -254,10 +254,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
   #unread(request: Groups.Unread): void {
     const member = this.#member(request);
     if (member.poll) throw invalidRequest('event', 'unread has to come before the next poll');
-    for (const { partition, epoch, position } of request.from) {
-      const holding = this.#roster.holdings[partition];
-      if (holding?.holder === member && holding.epoch === epoch) holding.unread(position);
-    }
+    for (const { partition, epoch, position } of request.from)
+      this.#roster.held(member, partition, epoch)?.unread(position);
     if ([...member.holdings].every(({ settled }) => settled)) member.setProcessing(false);
     this.#roster.reconcile();
   }

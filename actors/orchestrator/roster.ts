@@ -26,9 +26,15 @@ export class Roster {
   }
 
   /** The partition, if the member has held it without a break since `epoch`. */
-  holding(member: Member, partition: number, epoch: number): Holding {
+  held(member: Member, partition: number, epoch: number): Holding | undefined {
     const holding = this.holdings[partition];
-    if (holding?.holder === member && holding.epoch === epoch) return holding;
+    return holding?.holder === member && holding.epoch === epoch ? holding : undefined;
+  }
+
+  /** As `held`, or `FENCED`. */
+  holding(member: Member, partition: number, epoch: number): Holding {
+    const holding = this.held(member, partition, epoch);
+    if (holding) return holding;
     throw fenced(`Partition ${partition} has been handed over since epoch ${epoch}`);
   }
 

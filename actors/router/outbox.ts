@@ -3,6 +3,7 @@ import type { SpillwayError } from '../../protocols/errors.js';
 import type { Failed } from '../../protocols/exchange.js';
 import { GROUP_COMMIT_BYTES, MAX_BUNDLE_MESSAGES } from '../../protocols/limits.js';
 import type { PublishResult } from '../../protocols/messages.js';
+import { OutcomeReader, Outcomes } from '../../protocols/outcomes.js';
 import type { Store } from '../../protocols/router.js';
 import type { Appended } from '../../protocols/shard.js';
 
@@ -46,13 +47,18 @@ class Bundle {
   }
 
   settle(reply: Appended | Failed): void {
+    const { publications } = this;
+    const reader = new OutcomeReader(
+      reply.type === 'failed' ? Outcomes.refusing(publications, reply.error) : reply.outcomes,
+    );
     this.#callers.forEach(({ resolve, reject, single }, index) => {
-      const outcome = reply.type === 'failed' ? reply.error : reply.outcomes[index]!;
-      if (Array.isArray(outcome)) resolve((single ? outcome[0] : outcome) as never);
-      else reject(outcome);
+      const refusal = reader.nextPublication();
+      if (refusal) reject(refusal);
+      else
+        resolve((single ? reader.nextResult() : reader.nextResults(publications[index]!)) as never);
     });
     // If the list is in V8's old generation, it would keep its drafts alive until a full collection.
-    while (this.publications.length > 0) this.publications.pop();
+    publications.length = 0;
   }
 }
 

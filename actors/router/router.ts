@@ -4,22 +4,21 @@ import { type Cursor, CursorCodec } from '../../protocols/cursor.js';
 import type { Publication } from '../../protocols/drafts.js';
 import type { Details } from '../../protocols/dump.js';
 import { expected } from '../../protocols/errors.js';
-import { DONE, type Failed, type Ref, type ReplyTo } from '../../protocols/exchange.js';
+import { DONE, type Failed, type ReplyTo } from '../../protocols/exchange.js';
 import { filterOf, type From } from '../../protocols/messages.js';
-import { inDoubt } from '../../protocols/outcomes.js';
 import type { EndFound, Gather, Gathered, Poll, Polled, Publish } from '../../protocols/router.js';
 import type { Published, ReaderKey, RouterProtocol, StatsFound } from '../../protocols/router.js';
 import { rawRouterRequestSchema, type ShortPoll, type Store } from '../../protocols/router.js';
-import type { Appended, PublishOutcome, ShardProtocol } from '../../protocols/shard.js';
+import type { Append, Appended, ShardProtocol } from '../../protocols/shard.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf, Observer } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
-import { done, type Task } from '../runtime/task.js';
-import { storeChain } from './chain.js';
+import { done, refusing, type Task } from '../runtime/task.js';
 import { Feed } from './feed.js';
 import { OpenPoll, type PollOrder } from './open-poll.js';
 import { Outbox } from './outbox.js';
 import { Placement } from './placement.js';
 import type { PublishGate } from './publish-gate.js';
+import { storeChain, storeSideBySide } from './spreading.js';
 import { sumStats } from './stats.js';
 
 const LISTED_POLLS = 10;
@@ -35,6 +34,10 @@ interface Route {
   readonly placement: Placement;
   readonly cursors: CursorCodec;
   readonly feed: Feed;
+}
+
+function toAppend({ publications, origin, chained }: Store): Append {
+  return { type: 'append', publications, origin, chained };
 }
 
 class Router implements Behaviour<RouterProtocol> {
@@ -68,7 +71,7 @@ class Router implements Behaviour<RouterProtocol> {
       case 'store':
         return this.#passOn(letter);
       case 'publish':
-        return this.#publish(letter);
+        return refusing(letter, () => this.#publish(letter));
       case 'poll':
         return context.serve(letter, this.#poll(letter.event));
       case 'gather':
@@ -149,13 +152,8 @@ class Router implements Behaviour<RouterProtocol> {
 
   #publish(letter: LetterOf<Publish, Published>): void {
     const { queue, messages, shardingKey, audience } = letter.event;
-    let publication: Publication;
-    try {
-      const { settings } = this.#queue(queue);
-      publication = this.options.gate.admitBatch(settings, messages, shardingKey, audience);
-    } catch (error) {
-      return letter.fail(expected(error));
-    }
+    const { settings } = this.#queue(queue);
+    const publication = this.options.gate.admitBatch(settings, messages, shardingKey, audience);
     this.#outbox.add(queue, publication, {
       resolve: (results) => letter.reply({ type: 'published', results }),
       reject: (error) => letter.fail(error),
@@ -175,41 +173,18 @@ class Router implements Behaviour<RouterProtocol> {
 
   /** With one shard there is nothing to split or to put together. */
   #passOn(letter: LetterOf<Store, Appended>): void {
-    const { queue, publications, origin, chained } = letter.event;
-    const shards = this.options.topology().queues.get(queue)?.shards;
+    const shards = this.options.topology().queues.get(letter.event.queue)?.shards;
     if (shards?.length !== 1) return this.context.serve(letter, this.#store(letter.event));
-    this.context.relay(letter, shards[0]!, { type: 'append', publications, origin, chained });
+    this.context.relay(letter, shards[0]!, toAppend(letter.event));
   }
 
-  *#store({ queue, publications, origin, chained }: Omit<Store, 'type'>): Task<Appended> {
+  *#store(request: Store): Task<Appended> {
     const { context } = this;
-    const { shards } = this.#queue(queue);
-    if (shards.length === 1)
-      return yield* context.ask(shards[0]!, { type: 'append', publications, origin, chained });
-
-    const { placement } = this.#route(queue);
-    if (chained) return yield* storeChain(context, shards, placement, publications, origin);
-    const indexesByShard = shards.map((): number[] => []);
-    publications.forEach((one, index) =>
-      indexesByShard[placement.shardFor(one, origin && origin.turn + index)]!.push(index),
-    );
-    const outcomes = new Array<PublishOutcome>(publications.length);
-    function* append(shard: Ref<ShardProtocol>, indexes: readonly number[]): Task {
-      try {
-        const share = indexes.map((index) => publications[index]!);
-        const appended = yield* context.ask(shard, { type: 'append', publications: share, origin });
-        indexes.forEach((index, place) => (outcomes[index] = appended.outcomes[place]!));
-      } catch (error) {
-        const failure = origin?.ageMs === undefined ? expected(error) : inDoubt(expected(error));
-        for (const index of indexes) outcomes[index] = failure;
-      }
-    }
-    yield* context.all(
-      indexesByShard.flatMap((indexes, shard) =>
-        indexes.length ? [append(shards[shard]!, indexes)] : [],
-      ),
-    );
-    return { type: 'appended', outcomes };
+    const { shards } = this.#queue(request.queue);
+    if (shards.length === 1) return yield* context.ask(shards[0]!, toAppend(request));
+    const { placement } = this.#route(request.queue);
+    const store = request.chained ? storeChain : storeSideBySide;
+    return { type: 'appended', outcomes: yield* store(context, shards, placement, request) };
   }
 
   *#poll(request: Poll): Task<Polled> {

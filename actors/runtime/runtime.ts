@@ -105,6 +105,11 @@ export class Runtime {
     cellOf(to).post(request, onReply);
   }
 
+  /** Calls `receive`, from a socket's callback. What it posts may be served before this returns. */
+  takeInFromSocket(receive: () => void): void {
+    this.#environment.scheduler.takeInFromSocket(receive);
+  }
+
   request<Protocol extends Exchange, const Request extends Protocol['event']>(
     to: Ref<Protocol>,
     request: Request,

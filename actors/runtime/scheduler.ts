@@ -5,6 +5,9 @@ import type { Clock } from '../../protocols/ports.js';
 /** Events that one actor handles before the next has its go, and the clock is read. */
 const SLICE_EVENTS = 8;
 
+/** Longer than it takes to read the next socket that is ready, and shorter than a round trip. */
+const QUIET_MS = 0.025;
+
 /** The message that asks nact for a turn. */
 export class WakeUp {}
 
@@ -83,12 +86,32 @@ export class Scheduler {
    * those of a burst are left to a wake-up behind them, and are served together. Must not throw.
    */
   takeIn(receive: () => void): void {
-    this.#running = true;
     this.#nowMs = this.clock.elapsedMs();
-    receive();
-    this.#running = false;
+    this.#collect(receive);
     if (this.#nowMs - this.#turnAtMs > MAX_TICKS_MS) this.#takeTurn();
     else this.#wake();
+  }
+
+  /**
+   * Takes in what a socket has brought. After a quiet spell the event loop has just turned, so it is
+   * served at once, with no wake-up. Otherwise it is part of a burst, and is mail like any other.
+   */
+  takeInFromSocket(receive: () => void): void {
+    if (this.#running || this.#wakeUp) return receive();
+    this.#nowMs = this.clock.elapsedMs();
+    if (this.#nowMs - this.#turnAtMs < QUIET_MS) return receive();
+    this.#collect(receive);
+    if (this.#line.length > 0) this.#takeTurn();
+  }
+
+  /** Leaves the mail that `receive` sends for the caller to have served. */
+  #collect(receive: () => void): void {
+    this.#running = true;
+    try {
+      receive();
+    } finally {
+      this.#running = false;
+    }
   }
 
   #takeTurn(): void {
@@ -125,7 +148,7 @@ export class Scheduler {
       }
       if (more) this.#line.push(actor);
       else actor.scheduled = false;
-      if (this.#line.length === 0 || this.#spent()) break;
+      if (this.#spent() || this.#line.length === 0) break;
     }
     this.#running = false;
     this.current = undefined;

@@ -1,3 +1,4 @@
+import { expected, type SpillwayError } from '../../protocols/errors.js';
 import { DONE, type Done } from '../../protocols/exchange.js';
 
 /**
@@ -42,4 +43,13 @@ export function* afterOthers(): Task {
 // eslint-disable-next-line require-yield
 export function* atOnce<Result>(work: () => Result): Task<Result> {
   return work();
+}
+
+/** For a handler that needs no task: an expected failure that it throws is the letter's answer. */
+export function refusing(letter: { fail(error: SpillwayError): void }, handle: () => void): void {
+  try {
+    handle();
+  } catch (error) {
+    letter.fail(expected(error));
+  }
 }

@@ -1,6 +1,7 @@
 // The global of this name is a getter, which costs as much as reading the clock.
 import { performance } from 'node:perf_hooks';
 import type { Cancel, Clock } from '../../protocols/ports.js';
+import './ticks.js';
 
 /** An anchor is renewed only while it is wanted, so a closed system leaves no timer for long. */
 const ANCHOR_MS = 60_000;

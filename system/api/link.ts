@@ -60,10 +60,14 @@ export abstract class Link {
   abstract readonly shardCount: number;
   /** False while a lost connection is being made anew. */
   abstract readonly connected: boolean;
-  /** How often it has had a queue emptied or deleted, which outdates what was read ahead. */
-  purges = 0;
+  #purges = 0;
 
   constructor(readonly here: Surroundings) {}
+
+  /** How many `purging`s have ended. */
+  get purges(): number {
+    return this.#purges;
+  }
 
   /** Throws `UNKNOWN_QUEUE` for a queue that is known not to exist. */
   abstract queue(name: string): QueueFacts;
@@ -104,6 +108,11 @@ export abstract class Link {
       if (expected(error).code !== 'UNAVAILABLE' || repeats === 0 || !this.connected) throw error;
       return this.askAgainAfterCrash(to, request, repeats - 1);
     });
+  }
+
+  /** Waits for a queue to be emptied or deleted. Even a failure may have outdated what was read ahead. */
+  async purging(change: Promise<unknown>): Promise<void> {
+    await change.finally(() => (this.#purges += 1));
   }
 
   /** Whether a loop should go on after this failure: it waits for a server for as long as it takes. */

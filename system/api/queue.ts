@@ -114,9 +114,8 @@ export class Queue<Output = unknown, Input = Output> {
   }
 
   /** Deletes every message, and with them their deduplication keys. The queue and its groups stay. */
-  async purge(): Promise<void> {
-    await this.#link.ask('router', { type: 'purge', queue: this.name });
-    this.#link.purges += 1;
+  purge(): Promise<void> {
+    return this.#link.purging(this.#link.ask('router', { type: 'purge', queue: this.name }));
   }
 
   #refuse(error: unknown): Promise<never> {

@@ -86,8 +86,7 @@ export class Spillway {
   /** Deletes a queue's data for good, whether or not it is configured, and stops the queue. */
   async deleteQueue(name: string): Promise<void> {
     this.#link.outbox.flush();
-    await this.#link.system.deleteQueue(name);
-    this.#link.purges += 1;
+    await this.#link.purging(this.#link.system.deleteQueue(name));
   }
 
   /**

@@ -3,7 +3,7 @@ import type { Observer } from '../../actors/runtime/actor.js';
 import type { FeatureSettings } from '../../config/settings.js';
 import type { ErrorCode, SpillwayError } from '../../protocols/errors.js';
 import type { Event, Failed } from '../../protocols/exchange.js';
-import type { Appended, Scanned } from '../../protocols/shard.js';
+import type { Append, Appended, Scanned } from '../../protocols/shard.js';
 import { type BlobRead, clientTypeOf, type SpillRequest } from '../../protocols/spilling.js';
 import { printable } from '../../protocols/text.js';
 import type { Refusals } from './refusals.js';
@@ -40,9 +40,7 @@ export class MethodMeter {
     this.record(calls, elapsedMs);
     if (reply.type === 'failed') this.fail((reply as Failed).error.code, calls);
     if (reply.type !== 'appended') return;
-    for (const outcome of (reply as Appended).outcomes) {
-      if (!Array.isArray(outcome)) this.fail(outcome.code);
-    }
+    for (const [, { code }] of (reply as Appended).outcomes.refusals) this.fail(code);
   }
 }
 
@@ -131,7 +129,7 @@ export class Meters {
       if (reply.type === 'scanned') meter.delivered += (reply as Scanned).messages.length;
       else if (reply.type === 'appended' && !(reply as Appended).repeated)
         countOutcomes(meter, reply as Appended);
-      if (request.type === 'append') this.refusals.note(path, lastFailure(reply));
+      if (request.type === 'append') this.refusals.note(path, lastFailure(request, reply));
     };
   }
 
@@ -157,7 +155,7 @@ export class Meters {
       meter = { written: 0, writtenBytes: 0, read: 0, readBytes: 0, errors: new Map() };
       this.spills.set(clientType, meter);
     }
-    const failure = lastFailure(reply);
+    const failure = lastFailure(request, reply);
     if (failure) meter.errors.set(failure.code, (meter.errors.get(failure.code) ?? 0) + 1);
     else if (request.type === 'write') {
       meter.written += 1;
@@ -187,20 +185,17 @@ export class Meters {
 }
 
 /** Why a request failed, or the last publish of an append. */
-function lastFailure(reply: Event): SpillwayError | undefined {
+function lastFailure(request: Event, reply: Event): SpillwayError | undefined {
   if (reply.type === 'failed') return (reply as Failed).error;
-  const outcome = reply.type === 'appended' ? (reply as Appended).outcomes.at(-1) : undefined;
-  return Array.isArray(outcome) ? undefined : outcome;
+  const last = reply.type === 'appended' ? (reply as Appended).outcomes.refusals.at(-1) : undefined;
+  return last && last[0] === (request as Append).publications.length - 1 ? last[1] : undefined;
 }
 
 function countOutcomes(meter: QueueMeter, { outcomes }: Appended): void {
-  for (const outcome of outcomes) {
-    if (Array.isArray(outcome)) {
-      meter.published += outcome.length;
-      for (const { duplicate } of outcome) {
-        if (duplicate) meter.duplicates += 1;
-        else meter.stored += 1;
-      }
-    } else if (outcome.code === 'DUPLICATE') meter.duplicates += 1;
+  for (const [, , count, duplicate] of outcomes.runs) {
+    meter.published += count;
+    if (duplicate) meter.duplicates += count;
+    else meter.stored += count;
   }
+  for (const [, { code }] of outcomes.refusals) if (code === 'DUPLICATE') meter.duplicates += 1;
 }

@@ -3,9 +3,28 @@ import { WebSocket } from 'ws';
 import { SystemClock } from '../../system/adapters/clock.js';
 import { connectOn } from '../../system/client/connect.js';
 import { BodyWriter, decodeFrame, encodeFrame, SUBPROTOCOL } from '../../system/net/wire/frame.js';
+import { ShortForm } from '../../system/net/wire/short-forms.js';
 import { groupConfig } from '../groups/support.js';
 import { until, useSandbox } from '../support/sandbox.js';
 import { Proxy } from './proxy.js';
+
+const COLUMNS = ['shardingKeys', 'audiences', 'routingKeys', 'deduplicationKeys', 'metadata'];
+
+/** How a frame gives a payload. */
+export const sized = (sizeBytes, kind = 0) => sizeBytes * 4 + kind;
+
+/** What `RawPeer.send` takes for a publish to `jobs`. A column is its lengths and its joined text. */
+export function rawStore(counts, sizes, payloads = '', { origin, chained, ...fields } = {}) {
+  const columns = COLUMNS.map((name) => fields[name]);
+  const packed = columns.map((one) => one && [one[0], Buffer.byteLength(one[1])]);
+  return [
+    ShortForm.store,
+    ['jobs', [counts.length, sizes.length, ...packed], origin, chained],
+    ...columns.map((one) => one?.[1] ?? ''),
+    new Uint8Array(Uint32Array.of(...counts, ...sizes).buffer),
+    payloads,
+  ];
+}
 
 /** A WebSocket that sends whatever it is given. */
 class RawPeer {

@@ -7,6 +7,7 @@ import * as limits from '../../protocols/limits.js';
 import { encodeValue } from '../../protocols/values.js';
 import { connect } from '../../system/index.js';
 import { BodyWriter, encodeFrame } from '../../system/net/wire/frame.js';
+import { ShortForm } from '../../system/net/wire/short-forms.js';
 import { assignment, range } from '../groups/support.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
@@ -14,11 +15,7 @@ import { MiB } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
 import { crashActor } from '../support/crash.js';
 import { failure, nodesOf, until } from '../support/sandbox.js';
-import { useNetwork } from './support.js';
-
-const store = (publications, more) => ({ type: 'store', queue: 'jobs', publications, ...more });
-/** How the head gives a payload. */
-const sized = (sizeBytes, kind = 0) => sizeBytes * 4 + kind;
+import { rawStore, sized, useNetwork } from './support.js';
 
 describe('the wire', () => {
   const net = useNetwork();
@@ -42,7 +39,7 @@ describe('the wire', () => {
       const bad = await net.raw(sw.url);
       await bad.ask('orchestrator', { type: 'join', queue: 'jobs', group: 'g' });
       bad.socket.send(frame);
-      bad.send('router', store([[1], [sized(1)]]), 'x');
+      bad.send(...rawStore([1], [sized(1)], 'x'));
       assert.equal(await bad.closed, 1007);
       await until(() => assignment(sw).length === 0);
     }
@@ -57,8 +54,7 @@ describe('the wire', () => {
     const features = { validation_enabled: false };
     const sw = await net.serve({ features, queue: { max_message_size: 20_000 } });
     const peer = await net.raw(sw.url);
-    const column = (text) => [[text.length], Buffer.byteLength(text)];
-    const none = undefined;
+    const column = (text) => [[text.length], text];
     const long = 'k'.repeat(limits.MAX_KEY_BYTES + 1);
     const deep = Buffer.concat([Buffer.alloc(1000, 0x91), Buffer.of(0)]);
     for (const [code, ...request] of [
@@ -66,17 +62,23 @@ describe('the wire', () => {
       ['INVALID_REQUEST', '__proto__', {}],
       ['INVALID_REQUEST', 'router', { type: 'gather', queue: 'jobs' }],
       ['INVALID_REQUEST', 'router', { type: 'stats', queue: 'jobs', extra: 1 }],
-      ['INVALID_REQUEST', 'router', store([[1], [sized(5)]]), 'four'],
-      ['INVALID_REQUEST', 'router', store([[1], [sized(1)]]), 'more'],
-      ['INVALID_REQUEST', 'router', store([[2 ** 40], [sized(1)]]), 'x'],
-      ['INVALID_REQUEST', 'router', store([[1], [sized(1, 3)]]), 'x'],
-      ['INVALID_REQUEST', 'router', store([[1], [sized(1, 2)]]), Buffer.of(0x92)],
-      ['INVALID_REQUEST', 'router', store([[1], [sized(deep.length, 2)]]), deep],
-      ['INVALID_REQUEST', 'router', store([[1], [0], none, column('g')]), 'g'],
-      ['INVALID_REQUEST', 'router', store([[1], [0], [[1], 4]]), '😀'],
-      ['INVALID_REQUEST', 'router', store([[1], [0], none, none, none, none, column('[]')]), '[]'],
-      ['TOO_LARGE', 'router', store([[1], [0], none, none, column(long)]), long],
-      ['TOO_LARGE', 'router', store([[1], [sized(20_001)]]), Buffer.alloc(20_001)],
+      ['INVALID_REQUEST', 'router', { type: 'store', queue: 'jobs', publications: [0, 0] }],
+      ['INVALID_REQUEST', ShortForm.store, ['jobs', [1, 1]]],
+      ['INVALID_REQUEST', ShortForm.store, ['jobs', [2 ** 40, 1]]],
+      ['INVALID_REQUEST', ShortForm.commit, ['1-guess-1', [[0, 1]]]],
+      ['INVALID_REQUEST', ...rawStore([1], [sized(5)], 'four')],
+      ['INVALID_REQUEST', ...rawStore([1], [sized(1)], 'more')],
+      ['INVALID_REQUEST', ...rawStore([2 ** 32 - 1], [sized(1)], 'x')],
+      ['INVALID_REQUEST', ...rawStore([1], [sized(1), sized(1)], 'xy')],
+      ['INVALID_REQUEST', ...rawStore([1], [sized(1, 3)], 'x')],
+      ['INVALID_REQUEST', ...rawStore([1], [sized(1, 2)], Buffer.of(0x92))],
+      ['INVALID_REQUEST', ...rawStore([1], [sized(deep.length, 2)], deep)],
+      ['INVALID_REQUEST', ...rawStore([1], [0], '', { origin: ['p', 0, 0, 0] })],
+      ['INVALID_REQUEST', ...rawStore([1], [0], '', { audiences: column('g') })],
+      ['INVALID_REQUEST', ...rawStore([1], [0], '', { shardingKeys: [[1], '😀'] })],
+      ['INVALID_REQUEST', ...rawStore([1], [0], '', { metadata: column('[]') })],
+      ['TOO_LARGE', ...rawStore([1], [0], '', { routingKeys: column(long) })],
+      ['TOO_LARGE', ...rawStore([1], [sized(20_001)], Buffer.alloc(20_001))],
       ['FENCED', 'orchestrator', { type: 'poll', member: '1-guess-1' }],
       ['FORBIDDEN', 'system', { type: 'backup', directory: `${net.sandbox().directory}/copy` }],
     ]) {
@@ -84,7 +86,7 @@ describe('the wire', () => {
       assert.equal(error?.[0], code, `${JSON.stringify(request).slice(0, 200)}: ${error}`);
     }
     const value = encodeValue({ fine: true });
-    await peer.ask('router', store([[1], [sized(value.length, 2)]]), value);
+    await peer.ask(...rawStore([1], [sized(value.length, 2)], value));
     assert.deepEqual(await readPayloads(sw.queue('jobs')), [{ fine: true }]);
     healthy();
   });
@@ -92,21 +94,21 @@ describe('the wire', () => {
   it('survives any change to a frame, and stays readable', async () => {
     const sw = await net.serve();
     const value = encodeValue({ list: [1, new Date(0), 'text'] });
-    const origin = { producer: 'p', sequence: 2, settled: 1, turn: 0 };
-    const publications = [
-      [1, 1],
-      [sized(value.length, 2), sized(2, 1)],
-      [[1, -1], 1],
-    ];
+    const publish = (origin) =>
+      rawStore([1, 1], [sized(value.length, 2), sized(2, 1)], Buffer.from([...value, 104, 105]), {
+        shardingKeys: [[1, -1], 'k'],
+        origin,
+      });
     const seeds = [
-      ['router', store(publications)],
-      ['router', store(publications, { origin })],
+      publish(),
+      publish(['p', 2, 1, 0]),
+      [ShortForm.commit, ['1-guess-1', [[0, 1, 5, 7]]]],
       ['router', { type: 'poll', queue: 'jobs', reader: 1, filter: { routingKeys: ['a'] } }],
       ['orchestrator', { type: 'join', queue: 'jobs', group: 'g', from: new Date(5) }],
-    ].map((request, index) => {
+    ].map(([to, request, ...parts]) => {
       const body = new BodyWriter();
-      if (index < 2) for (const part of ['k', value, 'hi']) body.add(part);
-      return encodeFrame([1000, ...request], body);
+      for (const part of parts) body.add(part);
+      return encodeFrame([1000, to, request], body);
     });
     const edits = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 3 });
     const property = fc.asyncProperty(fc.constantFrom(...seeds), edits, async (seed, changes) => {
@@ -129,23 +131,37 @@ describe('the wire', () => {
 
   it('answers a repeated chain from its receipt on one shard, and stores it once on several', async () => {
     const routing = { a: { buckets: [[1, 50]] }, b: { buckets: [[51, 100]] } };
-    const publications = [[1, 1, 1], [0, 0, 0], undefined, undefined, undefined, [[1, 1, 1], 3]];
-    const origin = { producer: 'p', sequence: 1, settled: 0, turn: 0 };
+    const fields = { deduplicationKeys: [[1, 1, 1], 'aab'], chained: true };
     for (const [name, sharding] of Object.entries({ one: {}, several: { routing } })) {
       const sw = await net.serve({ sharding, data_dir: join(net.sandbox().directory, name) });
       const peer = await net.raw(sw.url);
-      const send = (origin) =>
-        peer.ask('router', store(publications, { origin, chained: true }), 'aab');
-      const first = await send(origin);
+      const send = (ageMs) =>
+        peer.ask(
+          ...rawStore([1, 1, 1], [0, 0, 0], '', { ...fields, origin: ['p', 1, 0, 0, ageMs] }),
+        );
+      const first = await send();
       assert.deepEqual(
-        first.outcomes.refusals.map(([place, code]) => `${place} ${code}`),
+        first[1].map(([place, code]) => `${place} ${code}`),
         ['1 DUPLICATE', '2 DUPLICATE'],
       );
-      const second = await send({ ...origin, ageMs: 1 });
+      const second = await send(1);
       if (name === 'one') assert.deepEqual(second, first);
       else assert.equal(second.error[0], 'OUTCOME_UNKNOWN');
       assert.equal((await sw.queue('jobs').stats()).messages, 1);
     }
+  });
+
+  it('refuses a repeat that has other messages than the first attempt', async () => {
+    const peer = await net.raw((await net.serve()).url);
+    const send = (...counts) => {
+      const sizes = Array(counts.reduce((sum, count) => sum + count)).fill(0);
+      return peer.ask(...rawStore(counts, sizes, '', { origin: ['p', 1, 0, 0] }));
+    };
+    const first = await send(2);
+    assert.deepEqual(first, [[['core-1', 1, 2, false]], []]);
+    for (const counts of [[1], [3], [2, 1]])
+      assert.match((await send(...counts)).error[1], /repeats the number of another/);
+    assert.deepEqual(await send(2), first);
   });
 
   it("keeps one connection from using another's member", async () => {

@@ -181,6 +181,22 @@ describe('a faulty disk', () => {
     await assertHolds(running, [0]);
   });
 
+  it('holds a publish to a max_bytes that is set while it waits for the disk', async () => {
+    const { system, queue } = await startFaulty();
+    await fill(queue, [0], 10 * KiB);
+    const mend = faulty.fail('write', SEGMENT, 'ENOSPC');
+    await assert.rejects(fill(queue, [1], 10 * KiB), failure('NO_SPACE'));
+    mend();
+    const reserve = faulty.hold('create', /reserve$/);
+    const refused = assert.rejects(fill(queue, [2], 10 * KiB), failure('QUEUE_FULL'));
+    await reserve.reached;
+    const queues = [{ name: queue.name, retention: { max_bytes: 15 * KiB } }];
+    const reloaded = system.reload(sandbox().config({ queues }));
+    await until(() => system.system.topology.queues.get('q').settings.retention.maxBytes < MiB);
+    reserve.release();
+    await Promise.all([refused, reloaded]);
+  });
+
   for (const [how, freeSpace] of Object.entries({
     purge: (queue) => queue.purge(),
     retention: () => clock.advance(60_000),

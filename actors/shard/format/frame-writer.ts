@@ -1,5 +1,5 @@
-import { visitPayloadRuns } from '../../../protocols/drafts.js';
 import { BLOCK_BYTES, MAX_FRAME_MESSAGES } from '../../../protocols/limits.js';
+import { RangeJoiner } from '../../../protocols/range-joiner.js';
 import { encodeValue } from '../../../protocols/values.js';
 import { checksumOf, CONTINUED, Field, FRAME_HEADER_BYTES, type Note } from './frame.js';
 import { type Entry, Flag, RECORD_HEADER_BYTES } from './record.js';
@@ -127,11 +127,14 @@ function writePayloads(
   end: number,
 ): number {
   let offset = start;
-  visitPayloadRuns(
-    end - first,
-    (index) => entries[first + index]!.draft,
-    (source, runStart, runEnd) => (offset += source.copy(buffer, offset, runStart, runEnd)),
+  const ranges = new RangeJoiner<Buffer>(
+    (source, from, to) => (offset += source.copy(buffer, offset, from, to)),
   );
+  for (let index = first; index < end; index++) {
+    const { payload, payloadStart, payloadBytes } = entries[index]!.draft;
+    ranges.add(payload, payloadStart, payloadStart + payloadBytes);
+  }
+  ranges.flush();
   return offset;
 }
 

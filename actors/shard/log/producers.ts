@@ -2,9 +2,9 @@ import type { Publication } from '../../../protocols/drafts.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { MAX_PRODUCERS, MIN_PRODUCERS } from '../../../protocols/limits.js';
 import { PRODUCER_MEMORY_MS, PRODUCER_WINDOW } from '../../../protocols/limits.js';
-import { unpackOutcomes } from '../../../protocols/outcomes.js';
+import { Outcomes } from '../../../protocols/outcomes.js';
 import type { Clock } from '../../../protocols/ports.js';
-import type { Origin, PublishOutcome } from '../../../protocols/shard.js';
+import type { Origin } from '../../../protocols/shard.js';
 import type { OpeningNote, ProducerNote, ProducerState, Receipt } from '../format/frame.js';
 
 /** A repeat may spend this long on its way, which makes it look younger than it is. */
@@ -56,14 +56,14 @@ export class Producers {
     { producer, sequence, ageMs }: Origin,
     publications: readonly Publication[],
     clock: Clock,
-  ): PublishOutcome[] | undefined {
+  ): Outcomes | undefined {
     const receipts = this.#producers.get(producer)?.receipts;
     if (receipts && receipts.at(-1)![0] >= sequence) {
       const receipt = receipts.find(([one]) => one === sequence);
-      if (receipt) return unpackOutcomes(receipt[1], publications);
+      if (receipt) return Outcomes.unpack(receipt[1], publications);
       const problem = 'An earlier attempt of this publish was refused, and later ones are stored.';
       const refusal = new SpillwayError('UNAVAILABLE', `${problem} Publish it again.`);
-      return publications.map(() => refusal);
+      return Outcomes.refusing(publications, refusal);
     }
     if (!receipts && ageMs !== undefined && clock.now() - ageMs - TRANSIT_MS <= this.#forgottenMs) {
       const problem = 'The shard has had too many publishers to remember this one.';

@@ -16,6 +16,8 @@ export interface Addition {
   readonly entries: readonly Entry[];
   readonly hashes: readonly KeyHash[];
   readonly notes: readonly Note[];
+  /** Called once it is durable. The log has it before anything else happens in the shard. */
+  readonly onDurable?: (() => void) | undefined;
 }
 
 /** Turns an addition into frames, makes them as durable as `wal.mode` says, and applies them. */
@@ -29,19 +31,19 @@ export class Appender {
     private readonly onSealed: () => void,
   ) {}
 
-  *append({ entries, hashes, notes }: Addition): Task {
+  *append({ entries, hashes, notes, onDurable }: Addition): Task {
     const { tools, log, journal } = this;
     const endId = entries.length > 0 ? entries[entries.length - 1]!.id + 1 : log.endId;
     if (journal.ailing) yield* journal.heal();
     if (entries.length > 0 && !journal.covers(endId)) yield* journal.lease(endId);
     if (this.#needsSegment()) yield* this.#beginSegment();
     const segment = log.active!;
-    const opens = segment.empty;
+    const written = segment.empty ? [log.opening(), ...notes] : notes;
     const writer = new FrameWriter({
       fromId: log.endId,
       endId,
       timestamp: Math.max(tools.scope.clock.now(), log.lastTimestamp),
-      notes: opens ? [log.opening(), ...notes] : notes,
+      notes: written,
       entries,
     });
     const small = writer.maxBytes <= SMALL_APPEND_BYTES;
@@ -52,7 +54,8 @@ export class Appender {
       const frames = writer.writeTo(buffer);
       if (segment.file)
         yield* journal.append(segment, frames, tools.settings().walMode === 'fsync');
-      log.apply(frames, hashes, opens ? undefined : notes);
+      onDurable?.();
+      log.apply(frames, hashes, written);
     } finally {
       if (!small) giveBack(tools, buffer);
     }

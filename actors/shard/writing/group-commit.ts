@@ -1,7 +1,7 @@
 import type { Draft, Publication } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
-import type { PublishResult } from '../../../protocols/messages.js';
-import type { PublishOutcome } from '../../../protocols/shard.js';
+import { Outcomes } from '../../../protocols/outcomes.js';
+import type { Append } from '../../../protocols/shard.js';
 import type { Task } from '../../runtime/task.js';
 import { Entry, type RecordView } from '../format/record.js';
 import { hashKey, type KeyHash } from '../keys/key-table.js';
@@ -27,7 +27,6 @@ export class GroupCommit {
   readonly entries: Entry[] = [];
   /** Of the entries that have a deduplication key, in their order. */
   readonly hashes: KeyHash[] = [];
-  readonly #limited = this.sizeLimit.applies;
   #holders: Map<string, Holder> | undefined;
 
   constructor(
@@ -37,28 +36,43 @@ export class GroupCommit {
     public nextId: number,
   ) {}
 
-  /** Whether a publication needs `judge`. The others go through `accept`, which never waits. */
-  needsJudging({ keyed }: Publication): boolean {
-    return keyed || this.#limited;
+  /** Whether an append needs `judge`. The others go through `accept`, which never waits. */
+  needsJudging({ publications }: Append): boolean {
+    return this.sizeLimit.applies || publications.some(({ keyed }) => keyed);
   }
 
-  accept(publication: Publication): PublishResult[] {
-    return publication.drafts.map((draft) => this.#store(publication, draft, false));
+  accept({ publications }: Append): Outcomes {
+    const outcomes = new Outcomes();
+    const firstId = this.nextId;
+    for (const publication of publications) {
+      for (const draft of publication.drafts) this.#store(publication, draft, false);
+    }
+    outcomes.accept(this.source.tools.shardName, firstId, this.nextId - firstId, false);
+    return outcomes;
   }
 
-  /** Accepts all of a publication or none. */
-  *judge(publication: Publication): Task<PublishOutcome> {
-    const before = { entries: this.entries.length, hashes: this.hashes.length, id: this.nextId };
-    try {
-      return yield* this.#judge(publication);
-    } catch (error) {
-      this.hashes.length = before.hashes;
-      this.nextId = before.id;
-      for (const { draft } of this.entries.splice(before.entries).reverse()) {
-        if (publication.keyed && draft.deduplicationKey !== undefined)
-          this.#unhold(draft.deduplicationKey);
+  /** Accepts all of each publication or none. */
+  *judge({ publications, chained }: Append): Task<Outcomes> {
+    const outcomes = new Outcomes();
+    for (let index = 0; index < publications.length; index++) {
+      const publication = publications[index]!;
+      const before = { entries: this.entries.length, hashes: this.hashes.length, id: this.nextId };
+      try {
+        outcomes.append(yield* this.#judge(publication), index);
+      } catch (error) {
+        this.#takeBack(publication, before);
+        outcomes.refuse(expected(error), index, chained ? publications.length : index + 1);
+        if (chained) break;
       }
-      return expected(error);
+    }
+    return outcomes;
+  }
+
+  #takeBack({ keyed }: Publication, before: Record<'entries' | 'hashes' | 'id', number>): void {
+    this.hashes.length = before.hashes;
+    this.nextId = before.id;
+    for (const { draft } of this.entries.splice(before.entries).reverse()) {
+      if (keyed && draft.deduplicationKey !== undefined) this.#unhold(draft.deduplicationKey);
     }
   }
 
@@ -68,28 +82,30 @@ export class GroupCommit {
     else this.#holders!.delete(key);
   }
 
-  *#judge(publication: Publication): Task<PublishResult[]> {
+  *#judge(publication: Publication): Task<Outcomes> {
     const { tools, log } = this.source;
     const mode = tools.settings().deduplicationMode;
     const holders = (this.#holders ??= new Map<string, Holder>());
-    const results: PublishResult[] = [];
-    const place = (): string => describePlace(publication, results.length);
+    const outcomes = new Outcomes();
+    let index = 0;
+    const place = (): string => describePlace(publication, index);
     // Lookups that follow each other overlap their cache misses. Only `#compare` waits before these
     // are used, and it notices a holder that was trimmed meanwhile.
     const hashes = hashesOf(publication);
     const stored = hashes.map((hash) => hash && log.keys.find(hash));
     let growthBytes = 0;
-    for (const draft of publication.drafts) {
-      const hash = hashes[results.length];
+    for (; index < publication.drafts.length; index++) {
+      const draft = publication.drafts[index]!;
+      const hash = hashes[index];
       let holder: Holder | undefined;
       if (hash) {
         const key = draft.deduplicationKey!;
         const pending = holders.get(key);
-        holder = pending ?? stored[results.length];
+        holder = pending ?? stored[index];
         if (holder && mode === 'basic') throw duplicateError(place(), holder);
         if (holder && mode === 'extended') holder = yield* this.#compare(draft, holder, place);
         if (holder && mode !== 'keep_latest') {
-          results.push({ id: holder.id, shard: tools.shardName, duplicate: true });
+          outcomes.accept(tools.shardName, holder.id, 1, true);
           continue;
         }
         holders.set(key, {
@@ -101,16 +117,16 @@ export class GroupCommit {
         this.hashes.push(hash);
       }
       growthBytes += draft.sizeBytes - (holder?.sizeBytes ?? 0);
-      results.push(this.#store(publication, draft, holder !== undefined));
+      outcomes.accept(tools.shardName, this.nextId, 1, holder !== undefined);
+      this.#store(publication, draft, holder !== undefined);
     }
     if (this.sizeLimit.applies) yield* this.sizeLimit.admit(publication.sizeBytes, growthBytes);
-    return results;
+    return outcomes;
   }
 
-  #store({ bucket, audience }: Publication, draft: Draft, replaces: boolean): PublishResult {
+  #store({ bucket, audience }: Publication, draft: Draft, replaces: boolean): void {
     const id = this.nextId++;
     this.entries.push(new Entry(draft, id, bucket || this.spreader.next(), replaces, audience));
-    return { id, shard: this.source.tools.shardName, duplicate: replaces };
   }
 
   /** Returns the holder if the contents are equal, and nothing if it was trimmed meanwhile. */

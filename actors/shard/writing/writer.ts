@@ -2,7 +2,8 @@ import Denque from 'denque';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
 import { DONE } from '../../../protocols/exchange.js';
 import { GROUP_COMMIT_BYTES, GROUP_COMMIT_MESSAGES } from '../../../protocols/limits.js';
-import type { Origin, PublishOutcome, ShardProtocol } from '../../../protocols/shard.js';
+import type { Outcomes } from '../../../protocols/outcomes.js';
+import type { Origin, ShardProtocol } from '../../../protocols/shard.js';
 import type { Letter } from '../../runtime/actor.js';
 import { Chore } from '../../runtime/chore.js';
 import { Signal, type Task } from '../../runtime/task.js';
@@ -86,20 +87,13 @@ export class Writer {
     const records = this.#records.splice(0);
     let appends = this.#takeAppends();
     const commit = new GroupCommit(this.source, sizeLimit, this.#spreader, this.nextId);
-    const outcomes: PublishOutcome[][] = [];
+    const outcomes: Outcomes[] = [];
     try {
       if (appends.length > 0 && this.upkeep.holdsPublishes) yield* this.upkeep.clearForPublishes();
-      for (const { event } of appends) {
-        const letterOutcomes: PublishOutcome[] = [];
-        let refusal: PublishOutcome | undefined;
-        for (const one of event.publications) {
-          const outcome: PublishOutcome =
-            refusal ?? (commit.needsJudging(one) ? yield* commit.judge(one) : commit.accept(one));
-          if (event.chained && !Array.isArray(outcome)) refusal = outcome;
-          letterOutcomes.push(outcome);
-        }
-        outcomes.push(letterOutcomes);
-      }
+      for (const { event } of appends)
+        outcomes.push(
+          commit.needsJudging(event) ? yield* commit.judge(event) : commit.accept(event),
+        );
     } catch (error) {
       for (const letter of appends) letter.fail(expected(error));
       appends = [];
@@ -113,10 +107,18 @@ export class Writer {
     this.#segmentWanted = false;
     if (retiring) log.active!.retired = true;
     this.#underWay = appends;
+    const answer = (): void => {
+      appends.forEach((letter, index) =>
+        letter.reply({ type: 'appended', outcomes: outcomes[index]! }),
+      );
+      for (const letter of records) letter.reply(DONE);
+    };
     let failure: SpillwayError | undefined;
     if (entries.length + notes.length + receipts.length > 0 || retiring) {
       const allNotes = receipts.length > 0 ? notes.concat(receipts) : notes;
-      failure = yield* this.#append({ entries, hashes, notes: allNotes });
+      // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
+      const onDurable = (): void => void (sizeLimit.applies || answer());
+      failure = yield* this.#append({ entries, hashes, notes: allNotes, onDurable });
     }
     sizeLimit.settle();
     if (failure) for (const letter of appends) letter.fail(failure);
@@ -127,14 +129,11 @@ export class Writer {
     if (failure) for (const letter of records) letter.fail(failure);
     else if (sizeLimit.overflows) yield* this.source.tools.scope.tolerate(sizeLimit.dropOldest());
 
-    appends.forEach((letter, index) =>
-      letter.reply({ type: 'appended', outcomes: outcomes[index]! }),
-    );
-    for (const letter of records) letter.reply(DONE);
+    answer();
     this.#underWay = [];
     if (entries.length > 0) this.onStored();
     // If the list is in V8's old generation, it would keep its entries alive until a full collection.
-    while (entries.length > 0) entries.pop();
+    entries.length = 0;
     this.upkeep.afterAppend(notes.length > 0 || retiring);
     const next = this.#appends.peekFront();
     if (next) this.#chore.request();
@@ -187,7 +186,8 @@ export class Writer {
       if (origin && origin.sequence <= (sequences?.get(origin.producer) ?? 0)) break;
       this.#appends.shift();
       if (origin && this.#answerRepeat(letter, origin)) continue;
-      if (origin) (sequences ??= new Map()).set(origin.producer, origin.sequence);
+      if (origin && !this.#appends.isEmpty())
+        (sequences ??= new Map()).set(origin.producer, origin.sequence);
       letters.push(letter);
       for (const { drafts, sizeBytes } of letter.event.publications) {
         messages += drafts.length;

@@ -79,6 +79,7 @@ export async function run(queue: string, options: Options): Promise<void> {
   const request = { type: 'poll', queue, filter, reader, minBatch: 1, patient: follow } as const;
   const poll = async (from: From, left: number, batchSize = left): Promise<Polled> => {
     const maxBatch = Math.min(left, MAX_BATCH_MESSAGES);
+    // All of them are printed at once, so none waits as a subscription's batches do.
     const batches = left > MAX_READ_AHEAD_BATCHES * batchSize ? MAX_READ_AHEAD_BATCHES : 1;
     const [polled] = await Promise.all([
       link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches }),
@@ -93,8 +94,8 @@ export async function run(queue: string, options: Options): Promise<void> {
       remark('Waiting for new messages. --from start shows the stored ones too.');
     }
     let left = options.count ?? Infinity;
-    for (let next = poll(from, left); !stopped.aborted;) {
-      const batch = await next;
+    for (let next: Promise<Polled> | undefined; !stopped.aborted;) {
+      const batch: Polled = await (next ?? poll(from, left));
       // An empty scan that moved the cursor has passed over messages, and may have more before it.
       if (!follow && batch.messages.length === 0 && batch.cursor === from) return;
       left -= batch.messages.length;

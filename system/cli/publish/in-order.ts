@@ -3,7 +3,7 @@ import type { Publication } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
 import type { QueueFacts } from '../../../protocols/gateway.js';
 import type { BatchItem, PublishResult } from '../../../protocols/messages.js';
-import type { PublishOutcome } from '../../../protocols/shard.js';
+import { OutcomeReader, type Outcomes } from '../../../protocols/outcomes.js';
 import type { Client } from '../../api/client.js';
 
 export interface KeyedBatch {
@@ -24,9 +24,12 @@ function isJudged({ messages }: KeyedBatch, { deduplicationMode, retention }: Qu
   return messages.some(({ deduplicationKey }) => deduplicationKey !== undefined);
 }
 
-function refusalOf(refusal: SpillwayError, later: readonly PublishOutcome[]): SpillwayError {
-  // A shard has failed, and another has gone on.
-  const overtaken = later.some((one) => Array.isArray(one) || one.code === 'OUTCOME_UNKNOWN');
+/** The first refusal, unless a shard has failed and another has gone on. */
+function refusalOf({ refusals }: Outcomes, publications: number): SpillwayError {
+  const [first, refusal] = refusals[0]!;
+  const overtaken =
+    refusals.length < publications - first ||
+    refusals.slice(1).some(([, { code }]) => code === 'OUTCOME_UNKNOWN');
   return overtaken ? new SpillwayError('OUTCOME_UNKNOWN', refusal.message) : refusal;
 }
 
@@ -51,10 +54,11 @@ export async function publishInOrder(
     .ask('router', { type: 'store', queue, publications, chained })
     .finally(() => gate.release(publications));
   const stored: PublishResult[] = [];
-  for (const [index, outcome] of outcomes.entries()) {
-    if (!Array.isArray(outcome))
-      return { stored, refusal: refusalOf(outcome, outcomes.slice(index + 1)) };
-    stored.push(...outcome);
+  const reader = new OutcomeReader(outcomes);
+  for (const publication of publications) {
+    if (reader.nextPublication())
+      return { stored, refusal: refusalOf(outcomes, publications.length) };
+    stored.push(...reader.nextResults(publication));
   }
   return { stored, refusal: unsent };
 }

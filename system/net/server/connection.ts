@@ -134,7 +134,7 @@ export class Connection {
   #receive(frame: Buffer): void {
     if (this.#leaving) return;
     this.#backlog.push(frame);
-    this.#admit();
+    this.system.runtime.takeInFromSocket(this.#admit);
   }
 
   get #hasRoom(): boolean {
@@ -147,7 +147,7 @@ export class Connection {
     );
   }
 
-  #admit(): void {
+  readonly #admit = (): void => {
     const { peer } = this.arrival;
     // A refusal is answered within `#serve`, and comes back here.
     if (this.#admitting || this.#leaving) return;
@@ -156,7 +156,7 @@ export class Connection {
     this.#admitting = false;
     if (this.#backlog.length > 0) peer.pause();
     else if (peer.isPaused) peer.resume();
-  }
+  };
 
   #serve(frame: Buffer): void {
     const decoded = tryToDecode(frame);
@@ -199,7 +199,7 @@ export class Connection {
       // What our own leaving has refused stays unanswered, and the client sends it again.
       if (!this.#leaving || !hasCode((reply as Failed).error, 'CLOSED')) this.#send(id, reply);
       if (type === 'leave') this.#workers.left(addressed.request.member);
-      if (this.#backlog.length > 0) queueMicrotask(() => this.#admit());
+      if (this.#backlog.length > 0) queueMicrotask(this.#admit);
     });
   }
 

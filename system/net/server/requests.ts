@@ -1,7 +1,6 @@
 /** Checks requests as network input, whatever `validation_enabled` says. */
 import { z } from 'zod';
 import { nameSchema, verify } from '../../../protocols/check.js';
-import type { Event } from '../../../protocols/exchange.js';
 import type { Addressed, Addressee } from '../../../protocols/gateway.js';
 import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
 import {
@@ -13,13 +12,13 @@ import { filterKeysSchema, filterOf, readOptionsShape } from '../../../protocols
 import { invalidRequest } from '../../../protocols/errors.js';
 import type { ShardRequest } from '../../cluster/node-events.js';
 import type { NodeAddressed } from '../../cluster/node-visit.js';
-import { unpackOffset } from '../wire/events.js';
 import type { BodyReader } from '../wire/frame.js';
 import { packedPublicationsSchema, unpackPublications } from '../wire/publications.js';
+import { ShortForm, shortText, type StoreReading } from '../wire/short-forms.js';
+import { unpackCommit, unpackStore } from '../wire/short-forms.js';
 
 const count = z.int().nonnegative();
 const counts = z.array(count).max(10 * MAX_BATCH_MESSAGES);
-const shortText = z.string().max(100);
 const queue = z.string();
 const group = nameSchema;
 const member = shortText;
@@ -37,19 +36,7 @@ function event<const Type extends string, Shape extends z.ZodRawShape>(
   return z.strictObject({ type: z.literal(type), ...shape });
 }
 
-const origin = z.strictObject({
-  producer: shortText,
-  sequence: count.min(1),
-  settled: count,
-  turn: count,
-  ageMs: count.optional(),
-});
-
 const routerSchema = z.discriminatedUnion('type', [
-  event('store', {
-    ...{ queue, publications: packedPublicationsSchema },
-    ...{ origin: origin.optional(), chained: z.boolean().optional() },
-  }),
   event('poll', {
     ...{ queue, from, minBatch, maxBatch, reader, patient, batches },
     filter: z.strictObject({ routingKeys: filterKeysSchema, shardingKeys: filterKeysSchema }),
@@ -67,15 +54,8 @@ const trouble = z.strictObject({
 });
 const report = z.strictObject({ troubles: z.array(trouble).max(100), runningMs: z.number() });
 
-const commitSchema = event('commit', {
-  member,
-  offsets: z.array(counts.min(3)),
-  placing: count.optional(),
-});
-
 const orchestratorSchema = z.discriminatedUnion('type', [
   event('poll', { member, patient, batches, skip: counts.optional() }),
-  commitSchema,
   event('sync', { member, report: report.optional() }),
   event('join', {
     ...{ queue, group, ...groupOptionsShape, reader: reader.optional() },
@@ -129,44 +109,30 @@ const shardSchema = z.looseObject({
   publications: packedPublicationsSchema.optional(),
 });
 
-export interface Reading {
+export interface Reading extends StoreReading {
   readonly isNode: boolean;
-  readonly bucketOf: (shardingKey: string) => number;
-  /** Goes before each producer's name, so that no user can pass for another's. */
-  readonly producerPrefix: string;
 }
 
 export function readRequest(
   to: unknown,
   given: unknown,
   body: BodyReader,
-  { isNode, bucketOf, producerPrefix }: Reading,
+  reading: Reading,
 ): NodeAddressed {
-  if (isNode && to === 'shard') {
+  if (to === ShortForm.store) return { to: 'router', request: unpackStore(given, body, reading) };
+  if (to === ShortForm.commit) return { to: 'orchestrator', request: unpackCommit(given) };
+  if (reading.isNode && to === 'shard') {
     verify(shardSchema, given, 'event');
     const request = given as z.output<typeof shardSchema>;
     const publications =
-      request.publications && unpackPublications(request.publications, body, bucketOf);
+      request.publications && unpackPublications(request.publications, body, reading.bucketOf);
     return { to, request: { ...request, publications } as unknown as ShardRequest };
   }
   if (typeof to !== 'string' || !Object.hasOwn(SCHEMAS, to))
     throw invalidRequest('event', 'it is for nobody who can be reached');
   verify(SCHEMAS[to as Addressee], given, 'event');
-  if (to === 'orchestrator' && (given as Event).type === 'commit') {
-    const { type, member, offsets, placing } = given as z.output<typeof commitSchema>;
-    return { to, request: { type, member, offsets: offsets.map(unpackOffset), placing } };
-  }
-  if (to !== 'router') return { to, request: given } as Addressed;
   const request = given as z.output<typeof routerSchema>;
-  if (request.type === 'poll') {
-    const { routingKeys: routingKey, shardingKeys: shardingKey } = request.filter;
-    return { to, request: { ...request, filter: filterOf({ routingKey, shardingKey }) } };
-  }
-  if (request.type !== 'store') return { to, request };
-  const { type, queue, origin, chained } = request;
-  // Only a redrive may address a message to one group.
-  if (request.publications[3]) throw invalidRequest('event', 'a publish has no audience');
-  const publications = unpackPublications(request.publications, body, bucketOf);
-  if (origin) origin.producer = producerPrefix + origin.producer;
-  return { to, request: { type, queue, publications, origin, chained } };
+  if (to !== 'router' || request.type !== 'poll') return { to, request } as Addressed;
+  const { routingKeys: routingKey, shardingKeys: shardingKey } = request.filter;
+  return { to, request: { ...request, filter: filterOf({ routingKey, shardingKey }) } };
 }

@@ -2,22 +2,23 @@
  * The conversation on a WebSocket. The client sends `[id, to, request]`, and gets exactly one
  * `[id, reply]`, in any order. A member's notices come under the id of its `join`. Under the id 0
  * the server sends a `listing`, first and after each reload, and `draining` when it is to close.
- * The events are the actors' own. Here are the few parts of them that need another form.
+ * The events are the actors' own. Here and in short-forms.ts are the few that need another form.
  */
 import type { Publication } from '../../../protocols/drafts.js';
 import { type ErrorCode, SpillwayError } from '../../../protocols/errors.js';
 import type { Event, Failed } from '../../../protocols/exchange.js';
 import type { Listing } from '../../../protocols/gateway.js';
-import type { MessageFound, Offset } from '../../../protocols/groups.js';
+import type { Commit, MessageFound } from '../../../protocols/groups.js';
 import { MAX_REQUEST_HEAD_BYTES } from '../../../protocols/limits.js';
 import type { Message } from '../../../protocols/messages.js';
-import { type PackedOutcomes, packOutcomes, unpackOutcomes } from '../../../protocols/outcomes.js';
-import type { Advanced, GroupStats, StatsFound } from '../../../protocols/router.js';
+import { Outcomes, type PackedRefusal, type Run } from '../../../protocols/outcomes.js';
+import type { Advanced, GroupStats, StatsFound, Store } from '../../../protocols/router.js';
 import type { Appended } from '../../../protocols/shard.js';
 import { formatBytes } from '../../../protocols/text.js';
 import { type BodyReader, BodyWriter, encodeFrame, headBytesOf } from './frame.js';
 import { type PackedMessages, packMessages, unpackMessages } from './messages.js';
 import { packPublications } from './publications.js';
+import { packCommit, packStore, ShortForm } from './short-forms.js';
 
 export const NEWS_ID = 0;
 
@@ -32,7 +33,6 @@ export type News = Listing | Draining | Advanced;
 /** What matters of any request for its way there and back. */
 export interface WireRequest extends Event {
   readonly publications?: readonly Publication[];
-  readonly offsets?: readonly Offset[];
   /** These three stay in the process. */
   readonly notify?: unknown;
   readonly watcher?: unknown;
@@ -45,8 +45,10 @@ interface WithMessages extends Event {
   readonly messages: readonly Message[];
 }
 
+/** The short form of `appended`. */
+type PackedAppended = readonly [runs: Run[], refusals: readonly PackedRefusal[]];
+
 interface PackedReply extends Event {
-  readonly outcomes?: PackedOutcomes;
   readonly messages?: PackedMessages;
   readonly error?: readonly [code: ErrorCode, message: string];
   readonly stats?: StatsFound['stats'];
@@ -56,29 +58,22 @@ interface PackedReply extends Event {
 
 export function encodeRequest(id: number, to: unknown, request: WireRequest): Buffer {
   const body = new BodyWriter();
-  let packed: object = request;
-  if (request.publications) {
-    packed = { ...request, publications: packPublications(request.publications, body) };
-  } else if (request.offsets) {
-    packed = { ...request, offsets: request.offsets.map(packOffset) };
-  } else if (request.notify ?? request.watcher ?? request.outlet) {
-    const local = ['notify', 'watcher', 'outlet'];
-    packed = Object.fromEntries(Object.entries(request).filter(([key]) => !local.includes(key)));
-  }
-  const frame = encodeFrame([id, to, packed], body);
+  const frame = encodeFrame(packRequest(id, to, request, body), body);
   if (headBytesOf(frame) <= MAX_REQUEST_HEAD_BYTES) return frame;
   const limit = `${formatBytes(MAX_REQUEST_HEAD_BYTES)}, its messages aside`;
   throw new SpillwayError('TOO_LARGE', `A request may have ${limit}. Use a shorter filter.`);
 }
 
-/** MessagePack takes several times as long over an object. */
-function packOffset({ partition, epoch, position, done }: Offset): number[] {
-  return done ? [partition, epoch, position].concat(done) : [partition, epoch, position];
-}
-
-export function unpackOffset(packed: readonly number[]): Offset {
-  const done = packed.length > 3 ? packed.slice(3) : undefined;
-  return { partition: packed[0]!, epoch: packed[1]!, position: packed[2]!, done };
+function packRequest(id: number, to: unknown, request: WireRequest, body: BodyWriter): unknown[] {
+  const { type, publications } = request;
+  if (type === 'store') return [id, ShortForm.store, packStore(request as Store, body)];
+  if (type === 'commit') return [id, ShortForm.commit, packCommit(request as Commit)];
+  if (publications)
+    return [id, to, { ...request, publications: packPublications(publications, body) }];
+  if (!(request.notify ?? request.watcher ?? request.outlet)) return [id, to, request];
+  const local = ['notify', 'watcher', 'outlet'];
+  const travelling = Object.entries(request).filter(([key]) => !local.includes(key));
+  return [id, to, Object.fromEntries(travelling)];
 }
 
 export function encodeReply(id: number, reply: Event): Buffer {
@@ -86,11 +81,13 @@ export function encodeReply(id: number, reply: Event): Buffer {
   return encodeFrame([id, packReply(reply, body)], body);
 }
 
-function packReply(reply: Event, body: BodyWriter): PackedReply {
+function packReply(reply: Event, body: BodyWriter): PackedReply | PackedAppended {
   const { type } = reply;
   switch (type) {
-    case 'appended':
-      return { type, outcomes: packOutcomes((reply as Appended).outcomes) };
+    case 'appended': {
+      const { runs, refusals } = (reply as Appended).outcomes.pack();
+      return [runs, refusals];
+    }
     case 'polled':
     case 'scanned':
       return { ...reply, messages: packMessages((reply as WithMessages).messages, body) };
@@ -112,10 +109,14 @@ function packReply(reply: Event, body: BodyWriter): PackedReply {
 }
 
 export function unpackReply(packed: Event, body: BodyReader, request: WireRequest): Event {
-  const { type, outcomes, messages, error, stats, groupStats } = packed as PackedReply;
+  if (Array.isArray(packed)) {
+    const [runs, refusals] = packed as unknown as PackedAppended;
+    const outcomes = Outcomes.unpack({ runs, refusals }, request.publications!);
+    return { type: 'appended', outcomes } as Appended;
+  }
+  const { type, messages, error, stats, groupStats } = packed as PackedReply;
   let parts: object | undefined;
-  if (outcomes) parts = { outcomes: unpackOutcomes(outcomes, request.publications!) };
-  else if (error) parts = { error: new SpillwayError(...error) };
+  if (error) parts = { error: new SpillwayError(...error) };
   else if (stats)
     return { type, stats: { ...stats, groups: Object.fromEntries(groupStats!) } } as Event;
   else if (Array.isArray(messages)) {

@@ -4,11 +4,12 @@
  */
 import { invalidRequest } from '../../../protocols/errors.js';
 import { KiB } from '../../../protocols/limits.js';
+import { RangeJoiner } from '../../../protocols/range-joiner.js';
 import { SpareBuffers } from '../../../protocols/spare-buffers.js';
 import { decodeValue, encodeValue } from '../../../protocols/values.js';
 
 /** The WebSocket subprotocol. It changes with any change that an older peer would misread. */
-export const SUBPROTOCOL = 'spillway.v3';
+export const SUBPROTOCOL = 'spillway.v4';
 
 /** Names the client in its handshake. A new connection ends that client's earlier one. */
 export const CLIENT_HEADER = 'spillway-client';
@@ -29,15 +30,14 @@ export type TextColumn = readonly [lengths: readonly number[], sizeBytes: number
 export class BodyWriter {
   readonly #parts: (Uint8Array | string)[] = [];
   sizeBytes = 0;
-  /** The last part, while it can still grow. */
-  #runSource: Buffer | undefined = undefined;
-  #runStart = 0;
-  #runEnd = 0;
+  readonly #ranges = new RangeJoiner<Buffer>((source, start, end) =>
+    this.#parts.push(source.subarray(start, end)),
+  );
 
   /** Returns the part's size. */
   add(part: Uint8Array | string): number {
     const sizeBytes = typeof part === 'string' ? Buffer.byteLength(part) : part.length;
-    this.#endRun();
+    this.#ranges.flush();
     this.#parts.push(part);
     this.sizeBytes += sizeBytes;
     return sizeBytes;
@@ -45,12 +45,7 @@ export class BodyWriter {
 
   /** Ranges that lie back to back are copied as one. */
   addRange(source: Buffer, start: number, end: number): void {
-    if (source !== this.#runSource || start !== this.#runEnd) {
-      this.#endRun();
-      this.#runSource = source;
-      this.#runStart = start;
-    }
-    this.#runEnd = end;
+    this.#ranges.add(source, start, end);
     this.sizeBytes += end - start;
   }
 
@@ -66,7 +61,7 @@ export class BodyWriter {
 
   writeTo(frame: Buffer, start: number): void {
     let offset = start;
-    this.#endRun();
+    this.#ranges.flush();
     for (const part of this.#parts) {
       if (typeof part === 'string') offset += frame.write(part, offset);
       else {
@@ -74,11 +69,6 @@ export class BodyWriter {
         offset += part.length;
       }
     }
-  }
-
-  #endRun(): void {
-    if (this.#runSource) this.#parts.push(this.#runSource.subarray(this.#runStart, this.#runEnd));
-    this.#runSource = undefined;
   }
 }
 

@@ -15,16 +15,20 @@ const count = z.int().nonnegative();
 const column = z.tuple([z.array(z.int().min(-1)).max(MOST_MESSAGES), count]).optional();
 
 export const packedPublicationsSchema = z.tuple([
-  z.array(count).max(MOST_MESSAGES),
-  z.array(count).max(MOST_MESSAGES),
+  count.max(MOST_MESSAGES),
+  count.max(MOST_MESSAGES),
   ...([column, column, column, column, column] as const),
 ]);
 
 type Column = TextColumn | undefined;
 
+/**
+ * The body has the columns, a u32 for each publication with its number of messages, one for each
+ * message with its payload's size and kind, and then the payloads.
+ */
 export type PackedPublications = readonly [
-  counts: readonly number[],
-  payloads: readonly number[],
+  publications: number,
+  messages: number,
   shardingKeys?: Column,
   audiences?: Column,
   routingKeys?: Column,
@@ -32,47 +36,79 @@ export type PackedPublications = readonly [
   metadata?: Column,
 ];
 
+const NUMBER_BYTES = 4;
+
 export function packPublications(
   publications: readonly Publication[],
   body: BodyWriter,
 ): PackedPublications {
+  let messages = 0;
+  let bare = true;
+  for (const { drafts, audience } of publications) {
+    messages += drafts.length;
+    bare &&= audience === undefined && drafts.every(isBare);
+  }
+  const columns = bare ? [] : packColumns(publications, body);
+  const table = Buffer.allocUnsafe((publications.length + messages) * NUMBER_BYTES);
+  body.add(table);
+  let countAt = 0;
+  let sizeAt = publications.length * NUMBER_BYTES;
+  for (const { drafts } of publications) {
+    countAt = table.writeUInt32LE(drafts.length, countAt);
+    for (const { kind, payload, payloadStart, payloadBytes } of drafts) {
+      sizeAt = table.writeUInt32LE(payloadBytes * KINDS + kind, sizeAt);
+      body.addRange(payload, payloadStart, payloadStart + payloadBytes);
+    }
+  }
+  return [publications.length, messages, ...(columns as [])];
+}
+
+function isBare({ routingKey, shardingKey, deduplicationKey, metadata }: Draft): boolean {
+  return (routingKey ?? shardingKey ?? deduplicationKey ?? metadata) === undefined;
+}
+
+function packColumns(publications: readonly Publication[], body: BodyWriter): Column[] {
   const drafts: Draft[] = [];
   for (const publication of publications) for (const one of publication.drafts) drafts.push(one);
-  const columns = [
+  return [
     body.addColumn(publications, (one) => one.drafts[0]?.shardingKey),
     body.addColumn(publications, ({ audience }) => audience),
     body.addColumn(drafts, ({ routingKey }) => routingKey),
     body.addColumn(drafts, ({ deduplicationKey }) => deduplicationKey),
     body.addColumn(drafts, ({ metadata }) => metadata),
-  ] as const;
-  const payloads = drafts.map(({ kind, payload, payloadStart, payloadBytes }) => {
-    body.addRange(payload, payloadStart, payloadStart + payloadBytes);
-    return payloadBytes * KINDS + kind;
-  });
-  return [publications.map((one) => one.drafts.length), payloads, ...columns];
+  ];
 }
 
 export function unpackPublications(
-  [counts, payloads, ...packed]: PackedPublications,
+  packed: PackedPublications,
   body: BodyReader,
   bucketOf: (shardingKey: string) => number,
 ): Publication[] {
-  const [shardingKeys, audiences, routingKeys, deduplicationKeys, metadatas] = packed.map((one) =>
-    body.column(one),
-  );
+  const [publicationCount, messageCount] = packed;
+  const shardingKeys = body.column(packed[2]);
+  const audiences = body.column(packed[3]);
+  const routingKeys = body.column(packed[4]);
+  const deduplicationKeys = body.column(packed[5]);
+  const metadatas = body.column(packed[6]);
+  const { bytes } = body;
+  const countsAt = body.take(publicationCount * NUMBER_BYTES);
+  const sizesAt = body.take(messageCount * NUMBER_BYTES);
+  const publications = new Array<Publication>(publicationCount);
   let next = 0;
-  const publications = counts.map((messages, index): Publication => {
+  for (let index = 0; index < publicationCount; index++) {
+    const messages = bytes.readUInt32LE(countsAt + index * NUMBER_BYTES);
     const shardingKey = shardingKeys?.[index];
     const audience = audiences?.[index];
     const shardingKeyBytes = keyBytes(shardingKey, 'shardingKey');
-    if (next + messages > payloads.length) throw mismatch();
+    if (next + messages > messageCount) throw mismatch();
     const drafts = new Array<Draft>(messages);
     let totalBytes = 0;
     let keyed = false;
     for (let place = 0; place < messages; place++, next++) {
-      const kind = (payloads[next]! % KINDS) as PayloadKind;
+      const sizeAndKind = bytes.readUInt32LE(sizesAt + next * NUMBER_BYTES);
+      const kind = (sizeAndKind % KINDS) as PayloadKind;
       if (kind > PayloadKind.value) throw mismatch();
-      const payloadBytes = (payloads[next]! - kind) / KINDS;
+      const payloadBytes = (sizeAndKind - kind) / KINDS;
       const routingKey = routingKeys?.[next];
       const deduplicationKey = deduplicationKeys?.[next];
       const metadata = checkMetadata(metadatas?.[next]);
@@ -80,7 +116,7 @@ export function unpackPublications(
         payloadBytes + shardingKeyBytes + fieldBytesOf(routingKey, deduplicationKey, metadata);
       drafts[place] = new Draft(
         kind,
-        body.bytes,
+        bytes,
         body.take(payloadBytes),
         payloadBytes,
         routingKey,
@@ -94,9 +130,9 @@ export function unpackPublications(
     }
     checkBatch(messages, totalBytes);
     const bucket = shardingKey === undefined ? 0 : bucketOf(shardingKey);
-    return new Publication(drafts, totalBytes, bucket, keyed, audience);
-  });
-  if (next < payloads.length || !body.atEnd) throw mismatch();
+    publications[index] = new Publication(drafts, totalBytes, bucket, keyed, audience);
+  }
+  if (next < messageCount || !body.atEnd) throw mismatch();
   return publications;
 }
 
