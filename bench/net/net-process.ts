@@ -2,6 +2,8 @@
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { killOnExit } from '../harness/processes.js';
 import { QUEUE_NAME } from '../queues/spread.js';
 
@@ -34,6 +36,19 @@ export async function startServer(
       server.kill('SIGTERM');
       await closed;
     },
+  };
+}
+
+/** Gives a server a directory beside the trial's, which it may outlive. */
+export async function startBeside(
+  beside: string,
+  start: (directory: string) => Promise<ServerProcess>,
+): Promise<ServerProcess> {
+  const directory = mkdtempSync(join(dirname(beside), 'server-'));
+  const server = await start(directory);
+  return {
+    ...server,
+    stop: () => server.stop().then(() => rmSync(directory, { recursive: true })),
   };
 }
 

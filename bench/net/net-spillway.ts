@@ -1,7 +1,7 @@
 /** `spillway serve` and `connect`, as built into dist/. */
 
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type Client, connect, type Queue as Handle } from '../../dist/system/client/index.js';
 import type { GroupQueue, JobQueue } from '../groups/contender.js';
@@ -10,7 +10,13 @@ import type { Queue, QueueOptions } from '../queues/contender.js';
 import { oneQueue } from '../queues/spillway.js';
 import { QUEUE_NAME } from '../queues/spread.js';
 import { overConnections } from './net-common.js';
-import { type ServerProcess, startServer, WARM_UP_QUEUE, warmed } from './net-process.js';
+import {
+  type ServerProcess,
+  startBeside,
+  startServer,
+  WARM_UP_QUEUE,
+  warmed,
+} from './net-process.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/system/cli/main.js', import.meta.url));
 
@@ -19,18 +25,14 @@ interface Served {
   readonly close: () => Promise<void>;
 }
 
-/** Its data lies beside the trial's directory, which it may outlive. */
-export async function startServing(beside: string, queueSettings: object): Promise<ServerProcess> {
-  const directory = mkdtempSync(join(dirname(beside), 'server-'));
-  const file = join(directory, 'spillway.yml');
-  const queues = [WARM_UP_QUEUE, QUEUE_NAME].map((name) => ({ name, ...queueSettings }));
-  const config = { data_dir: 'data', spilling: { root: directory }, listen: '127.0.0.1:0', queues };
-  writeFileSync(file, JSON.stringify(config));
-  const server = await startServer([process.execPath, COMMAND, 'serve', file], /"url":"(.+?)"/);
-  return {
-    ...server,
-    stop: () => server.stop().then(() => rmSync(directory, { recursive: true })),
-  };
+export function startServing(beside: string, queueSettings: object): Promise<ServerProcess> {
+  return startBeside(beside, (directory) => {
+    const file = join(directory, 'spillway.yml');
+    const queues = [WARM_UP_QUEUE, QUEUE_NAME].map((name) => ({ name, ...queueSettings }));
+    const config = { data_dir: 'data', spilling: { root: directory }, listen: 0, queues };
+    writeFileSync(file, JSON.stringify(config));
+    return startServer([process.execPath, COMMAND, 'serve', file], /"url":"(.+?)"/);
+  });
 }
 
 async function serve(directory: string, queueSettings: object): Promise<Served> {

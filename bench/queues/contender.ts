@@ -18,6 +18,8 @@ export interface QueueOptions {
   /** Every message has a deduplication key, and a duplicate must cancel its whole batch. */
   readonly deduplicates?: boolean;
   readonly payloadKind?: PayloadKind;
+  /** Of each payload. Default: `MESSAGE_BYTES`. */
+  readonly sizeBytes?: number;
   /** Several requests will be in flight at once. */
   readonly concurrent?: boolean;
   /** Publishes go to this many queues in turn. Default: 1. */
@@ -65,6 +67,8 @@ export type OpenQueue = (directory: string, options: QueueOptions) => Promise<Qu
 /** Loaded on demand, so that a process holds no code but its own contender's. */
 const modules = {
   ...netModules,
+  bare: () => import('../floors/bare-queue.js'),
+  'net-bare': () => import('../floors/bare-client.js'),
   'http-spillway': () => import('../http/spillway.js'),
   'http-sqlite': async () => (await import('../http/front.js')).inFrontOf('sqlite'),
   'http-redis': async () => (await import('../http/front.js')).inFrontOf('redis'),

@@ -2,8 +2,8 @@
 
 import type { Row, Trial } from '../harness/row.js';
 import { KiB, MiB } from '../harness/units.js';
-import { delay, readAndCommit } from '../workloads/groups.js';
-import { consumeBacklog, echo } from '../workloads/net.js';
+import type { QueueEngine } from '../queues/contender.js';
+import { consumeBacklog, delay, readAndCommit } from '../workloads/groups.js';
 import { fanOut, publish, publishThenRead, readBacklog } from '../workloads/throughput.js';
 import type { Load } from '../workloads/traffic.js';
 import { MANY_CALLERS } from './queues.js';
@@ -26,27 +26,37 @@ function row(name: string, work: string, counts: Counts, trialOf: TrialOf, atLea
   };
 }
 
-function loaded(trialOf: (load: Load) => Trial, shape: Partial<Load> = {}): TrialOf {
+type QueueTrialOf = (engine: QueueEngine, count: number) => Trial;
+
+function floored(
+  name: string,
+  work: string,
+  counts: Counts,
+  trialOf: QueueTrialOf,
+  atLeast = 1,
+): Row {
+  const floors = { bare: trialOf('net-bare', counts[0]) };
+  return withFloors(row(name, work, counts, trialOf, atLeast), floors);
+}
+
+function loaded(trialOf: (load: Load) => Trial, shape: Partial<Load> = {}): QueueTrialOf {
   return (engine, count) => trialOf({ ...shape, engine, count });
 }
 
 const mainRows: readonly Row[] = [
-  row('batch', 'publish, batches of 100', [800_000, 150_000, 50_000], loaded(publish), 2),
-  row(
+  floored('batch', 'publish, batches of 100', [800_000, 150_000, 50_000], loaded(publish), 2),
+  floored(
     'concurrent',
     'publish singly, 256 callers',
     [600_000, 200_000, 50_000],
     loaded(publish, MANY_CALLERS),
     2,
   ),
-  withFloors(
-    row(
-      'awaited',
-      'publish singly, each awaited',
-      [30_000, 30_000, 20_000],
-      loaded(publish, { batchSize: 1 }),
-    ),
-    { 'ws-echo': echo('ws', 30_000), 'tcp-echo': echo('tcp', 30_000) },
+  floored(
+    'awaited',
+    'publish singly, each awaited',
+    [30_000, 30_000, 20_000],
+    loaded(publish, { batchSize: 1 }),
   ),
   ...[1, 4].map((members) =>
     row(
@@ -72,13 +82,13 @@ const wideRows: readonly Row[] = [
     [500_000, 120_000, 40_000],
     loaded(publishThenRead, { sizeBytes: 10 }),
   ),
-  row(
+  floored(
     '64kib',
     'publish singly then read 64 KiB payloads',
     [3000, 2000, 2000],
     loaded(publishThenRead, { sizeBytes: 64 * KiB, batchSize: 1, maxBatch: 16 }),
   ),
-  row(
+  floored(
     '10mib',
     'publish singly then read 10 MiB payloads',
     [20, 12, 12],
@@ -108,13 +118,13 @@ const wideRows: readonly Row[] = [
     [150_000, 150_000, 40_000],
     loaded(publish, { deduplicates: true }),
   ),
-  row(
+  floored(
     'fsync',
     'publish singly, 256 callers, synced before the acknowledgement',
     [200_000, 100_000],
     loaded(publish, { ...MANY_CALLERS, walMode: 'fsync' }),
   ),
-  row(
+  floored(
     'connections',
     'publish singly, 100 callers with a connection each',
     [50_000, 50_000, 30_000],

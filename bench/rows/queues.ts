@@ -4,7 +4,7 @@ import type { Row } from '../harness/row.js';
 import type { QueueEngine } from '../queues/contender.js';
 import { backlog, readStored } from '../workloads/stored.js';
 import { publish, readBacklog } from '../workloads/throughput.js';
-import { versus } from './versus.js';
+import { BESIDE_BARE, versus } from './versus.js';
 
 export const MANY_CALLERS = { batchSize: 1, callers: 256 } as const;
 
@@ -35,12 +35,14 @@ export const queueRows: readonly Row[] = [
   {
     name: 'publish-awaited',
     work: 'publish singly, each awaited',
-    ...versus({ spillway: 150_000, sqlite: 150_000, redis: 20_000 }, (engine: QueueEngine, count) =>
-      publish({ engine, count, batchSize: 1 }),
+    ...versus(
+      { spillway: 150_000, sqlite: 150_000, redis: 20_000, bare: 300_000 },
+      (engine: QueueEngine, count) => publish({ engine, count, batchSize: 1 }),
     ),
     targets: [
       { subject: 'spillway', peers: ['sqlite'], atLeast: 1 },
       { subject: 'spillway', peers: ['redis'], atLeast: 5 },
+      BESIDE_BARE,
     ],
   },
   {

@@ -33,14 +33,15 @@ export const variantRows: readonly Row[] = [
   {
     name: 'fsync-concurrent',
     work: 'publish singly, 256 callers, synced before the acknowledgement',
-    ...versus({ spillway: 50_000, sqlite: 2_000, redis: 20_000 }, (engine: QueueEngine, count) =>
-      publish({ engine, count, walMode: 'fsync', ...MANY_CALLERS }),
+    ...versus(
+      { spillway: 50_000, sqlite: 2_000, redis: 20_000, bare: 50_000 },
+      (engine: QueueEngine, count) => publish({ engine, count, walMode: 'fsync', ...MANY_CALLERS }),
     ),
   },
   {
     name: 'fsync-awaited',
     work: 'publish singly, each awaited and synced',
-    ...versus({ spillway: 8_000, sqlite: 8_000 }, (engine: QueueEngine, count) =>
+    ...versus({ spillway: 8_000, sqlite: 8_000, bare: 8_000 }, (engine: QueueEngine, count) =>
       publish({ engine, count, walMode: 'fsync', batchSize: 1 }),
     ),
   },

@@ -1,8 +1,10 @@
-import type { Row, Trial } from '../harness/row.js';
+import type { Ratio, Row, Trial } from '../harness/row.js';
+
+export const BESIDE_BARE: Ratio = { subject: 'spillway', peers: ['bare'] };
 
 /**
  * Spillway against the fastest of its peers. `counts` has the size of each contender's trial: where
- * the rate does not depend on it, a slower contender gets less to do.
+ * the rate does not depend on it, a slower contender gets less to do. `bare` is no peer, but a floor.
  */
 export function versus<Engine extends string>(
   counts: Readonly<Partial<Record<Engine, number>>>,
@@ -10,10 +12,10 @@ export function versus<Engine extends string>(
   atLeast?: number,
 ): Pick<Row, 'trials' | 'targets'> {
   const entries = Object.entries(counts) as [Engine, number][];
-  const peers = Object.keys(counts).filter((engine) => engine !== 'spillway');
+  const peers = Object.keys(counts).filter((engine) => engine !== 'spillway' && engine !== 'bare');
   return {
     trials: Object.fromEntries(entries.map(([engine, count]) => [engine, trialOf(engine, count)])),
-    targets: [{ subject: 'spillway', peers, atLeast }],
+    targets: [{ subject: 'spillway', peers, atLeast }, ...('bare' in counts ? [BESIDE_BARE] : [])],
   };
 }
 

@@ -1,11 +1,11 @@
 /** Inputs that nothing was tuned to. In each row Spillway should keep up with its fastest peer. */
 
+import { nactEcho } from '../floors/nact-echo.js';
 import type { GroupEngine } from '../groups/contender.js';
 import type { Row, Trial } from '../harness/row.js';
 import { KiB, MiB } from '../harness/units.js';
 import type { QueueEngine } from '../queues/contender.js';
 import { readAndCommit } from '../workloads/groups.js';
-import { nactEcho } from '../workloads/nact-echo.js';
 import {
   catchUp,
   fanOut,
@@ -101,14 +101,14 @@ export const wideRows: readonly Row[] = [
     row(
       `queues-${queues}-batch`,
       `publish to ${queues} queues in turn, batches of 100`,
-      { spillway: 500_000, sqlite: 500_000, redis: 100_000 },
+      { spillway: 500_000, sqlite: 500_000, redis: 100_000, bare: 1_000_000 },
       publishToMany,
       { queues },
     ),
     row(
       `queues-${queues}-single`,
       `publish singly to ${queues} queues in turn, 256 callers`,
-      { spillway: queues > 10 ? 30_000 : 400_000, sqlite: 100_000, redis: 100_000 },
+      { spillway: queues > 10 ? 30_000 : 400_000, sqlite: 100_000, redis: 100_000, bare: 300_000 },
       publishToMany,
       { queues, ...MANY_CALLERS },
     ),
@@ -131,14 +131,14 @@ export const wideRows: readonly Row[] = [
   row(
     'fsync-batch',
     'publish, batches of 100, each synced',
-    { spillway: 200_000, sqlite: 200_000, redis: 80_000 },
+    { spillway: 200_000, sqlite: 200_000, redis: 80_000, bare: 200_000 },
     publish,
     { walMode: 'fsync' },
   ),
   row(
     'fsync-queues',
     'publish singly to 10 queues in turn, 256 callers, synced',
-    { spillway: 50_000, sqlite: 5000, redis: 40_000 },
+    { spillway: 50_000, sqlite: 5000, redis: 40_000, bare: 50_000 },
     publishToMany,
     { walMode: 'fsync', queues: 10, ...MANY_CALLERS },
   ),

@@ -13,6 +13,7 @@ import { median } from '../harness/median.js';
 import { timed } from '../harness/probes.js';
 import { scaled, type Trial, WARM_UP_SHARE } from '../harness/row.js';
 import { READ_BATCH } from '../queues/contender.js';
+import { inParallel } from './callers.js';
 import { makePayloads } from './payloads.js';
 
 const MESSAGE_BYTES = 256;
@@ -85,6 +86,36 @@ export function publishToDone(engine: JobEngine, fullCount: number): Trial {
           await queue.done(count);
         });
         assert.equal(handledBytes, count * MESSAGE_BYTES);
+        return measurement;
+      } finally {
+        await queue.close();
+      }
+    },
+  };
+}
+
+/** From a worker's start until the last job of a backlog is recorded as done. */
+export function consumeBacklog(engine: JobEngine, fullCount: number): Trial {
+  return {
+    warmUpShare: WARM_UP_SHARE,
+    async measure(run) {
+      const count = scaled(fullCount, run, READ_BATCH);
+      const payloads = makePayloads('string', MESSAGE_BYTES);
+      const batch = Array.from({ length: READ_BATCH }, (_, index) => payloads.at(index) as string);
+      const queue = await openJobQueue(engine, run.directory, false);
+      try {
+        await inParallel(4, count / READ_BATCH, () => queue.publish(batch));
+        let unhandledBytes = count * MESSAGE_BYTES;
+        const measurement = await timed(count, async () => {
+          await new Promise<void>((resolve, reject) => {
+            const handler = ({ length }: string): void => {
+              if ((unhandledBytes -= length) <= 0) resolve();
+            };
+            queue.work(handler).catch(reject);
+          });
+          await queue.done(count);
+        });
+        assert.equal(unhandledBytes, 0);
         return measurement;
       } finally {
         await queue.close();

@@ -15,8 +15,6 @@ export interface Load extends QueueOptions {
   readonly engine: QueueEngine;
   /** Messages at scale 1. */
   readonly count: number;
-  /** Default: `MESSAGE_BYTES`. */
-  readonly sizeBytes?: number;
   /** Default: 100. With 1, each message is published by itself. */
   readonly batchSize?: number;
   /** Default: 1. */

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { dispatch, type Ref, spawn, start, stop } from 'nact';
 import { timed } from '../harness/probes.js';
 import { scaled, type Trial, WARM_UP_SHARE } from '../harness/row.js';
-import { inParallel } from './callers.js';
+import { inParallel } from '../workloads/callers.js';
 
 interface Request {
   readonly replyTo: Ref<unknown>;
