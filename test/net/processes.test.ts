@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { get } from 'node:https';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { freePorts } from '../../scripts/servers/ports.js';
 import { assertFailed, jsonLines, useCommands } from '../cli/support.js';
 import { assignment, groupConfig, range } from '../groups/support.js';
@@ -170,6 +173,8 @@ describe('several processes', () => {
     copyFileSync(at('second.key'), at('first.key'));
     await net.reload(sw, config);
     await net.connect(sw.url, second);
+    const [listed] = await once(get(`${sw.url}/v1/queues`, second.tls), 'response');
+    assert.equal((await json(listed)).queues[0].name, 'jobs');
     assert.equal((await client.queue('jobs').publish({ payload: 1 })).id, 1);
     await assert.rejects(net.reload(sw, {}), failure('CONFIG_INVALID', /whether there is tls/));
     writeFileSync(at('first.pem'), '');
