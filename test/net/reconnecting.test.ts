@@ -62,6 +62,21 @@ describe('a client that loses its connection', () => {
       });
     }
 
+    it('is told to publish again what was refused, once later ones are stored', async () => {
+      await begin();
+      const repeat = () => jobs.publish({ payload: 'once', deduplicationKey: 'once' });
+      await repeat();
+      proxy.holding.replies = true;
+      const refused = assert.rejects(repeat(), failure('UNAVAILABLE', /Publish it again/));
+      const between = jobs.stats();
+      const later = jobs.publish({ payload: 'later' });
+      await stored(2);
+      proxy.cut();
+      await Promise.all([refused, between, later]);
+      await assert.rejects(repeat(), failure('DUPLICATE'));
+      assert.deepEqual(await readPayloads(jobs), ['once', 'later']);
+    });
+
     it('stores what never arrived, in order, before what comes later', async () => {
       await begin();
       proxy.holding.requests = true;
@@ -155,6 +170,26 @@ describe('a client that loses its connection', () => {
     await until(() => clock.advance(10).then(() => seen.length === 3));
     await reading;
     assert.deepEqual(seen, [0, 1, 2]);
+  });
+
+  it("has its readers' ends fixed once a later stats() has returned", async () => {
+    await begin({ sharding: THREE_SHARDS });
+    await sw.queue('jobs').publish({ payload: 'before' });
+    proxy.refusing = true;
+    proxy.cut();
+    await until(() => !client.link.connected);
+    await using subscription = jobs.subscribe({ from: 'end' });
+    await using member = jobs.joinGroup('g', { from: 'end' });
+    proxy.refusing = false;
+    await jobs.stats();
+    await sw.queue('jobs').publish({ payload: 'after' });
+    for (const reader of [subscription, member]) {
+      const { messages } = await nextBatch(reader);
+      assert.deepEqual(
+        messages.map(({ payload }) => payload),
+        ['after'],
+      );
+    }
   });
 
   it('closes its readers and itself at once while there is no server', async () => {
@@ -272,6 +307,23 @@ describe('a client that loses its connection', () => {
     await until(() => closing.state === 'resolved');
   });
 
+  it("does not trouble a worker's user with a commit whose reply was lost", async () => {
+    await begin();
+    const [errors, handled] = [[], []];
+    const handler = ({ payload }) => {
+      proxy.holding.replies = payload === 'first';
+      handled.push(payload);
+    };
+    const worker = jobs.consume('g', handler, { onError: (error) => errors.push(error) });
+    await sw.queue('jobs').publish({ payload: 'first' });
+    await until(async () => handled.length === 1 && (await lagOf(sw.queue('jobs'))) === 0);
+    proxy.cut();
+    await sw.queue('jobs').publish({ payload: 'second' });
+    await until(() => handled.length === 2);
+    await worker.close();
+    assert.deepEqual({ errors, handled }, { errors: [], handled: ['first', 'second'] });
+  });
+
   it('sends a join again that a closing server has cut short', async () => {
     const faulty = new FaultyDisk();
     await begin({ wal: { mode: 'fsync' } }, {}, { ports: { disk: faulty.disk } });
@@ -309,9 +361,10 @@ describe('a client that loses its connection', () => {
     const logger = { info: log, warn: log, error: log };
     client = await net.connect([proxy.url, sw.url], { clock, logger });
     proxy.holding.requests = proxy.holding.replies = true;
-    const publishing = watch(client.queue('jobs').publish({ payload: 1 }));
+    const publishing = client.queue('jobs').publish({ payload: 1 });
     await until(() => clock.advance(500).then(() => logs.length > 0));
-    await until(() => clock.advance(10).then(() => publishing.state === 'resolved'));
+    await until(() => clock.advance(1).then(() => logs.length > 1));
+    assert.equal((await publishing).id, 1);
     assert.match(logs.join('\n'), /fallen silent\. Connecting again\.\nConnected again\./);
     assert.equal(proxy.connections, 1);
   });

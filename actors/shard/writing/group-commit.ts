@@ -143,7 +143,7 @@ export class GroupCommit {
     throw new SpillwayError(
       'PAYLOAD_MISMATCH',
       `${place()} has the deduplication key of ${describeHolder(holder)} but another ` +
-        `${difference}: payload may be corrupted. Nothing was stored.`,
+        `${difference}: payload may be corrupted. This publish stored nothing.`,
     );
   }
 }
@@ -164,7 +164,7 @@ function describeHolder({ id, draft }: Holder): string {
 function duplicateError(place: string, holder: Holder): SpillwayError {
   return new SpillwayError(
     'DUPLICATE',
-    `${place} has the deduplication key of ${describeHolder(holder)}. Nothing was stored. ` +
-      'Use another key, or a deduplication_mode that accepts duplicates.',
+    `${place} has the deduplication key of ${describeHolder(holder)}. This publish stored ` +
+      'nothing. Use another key, or a deduplication_mode that accepts duplicates.',
   );
 }

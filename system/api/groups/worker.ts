@@ -280,8 +280,9 @@ export class Worker {
     const { code, retryable, message } = failure;
     const { queue, group } = this.#membership;
     const { onError } = this.#options;
-    // The group tells a member that it drops, and the membership joins again by itself.
-    if (code !== 'FENCED') {
+    // The membership joins again by itself, and is given again whatever a commit has not stored.
+    const rejoins = code === 'FENCED' || (code === 'OUTCOME_UNKNOWN' && !this.#link.connected);
+    if (!rejoins) {
       logger.error({ queue, group, code }, message);
       if (onError) callHost(this.#link, 'onError', () => onError(failure));
     }

@@ -6,6 +6,8 @@ import type { Input } from './input.js';
 import { BadLine } from './lines.js';
 import type { Sender } from './sender.js';
 
+const FAULTS_OF_A_LINE = ['INVALID_REQUEST', 'TOO_LARGE', 'DUPLICATE', 'PAYLOAD_MISMATCH'] as const;
+
 function causeOf(error: unknown, input: Input | undefined): [exitCode: number, problem: string] {
   if (error instanceof Error && error.name === 'AbortError')
     return [Exit.interrupted, 'Interrupted.'];
@@ -27,8 +29,14 @@ function outcomeOf(error: unknown, sender: Sender, input: Input | undefined): st
   }
   if (count === 0) return 'No message was stored.';
   const extent = bad ? ' before it, and none after it' : `, up to ${unit} ${lastLine}`;
-  const resume = input ? ` To go on, add --from-line ${bad?.line ?? lastLine + 1}.` : '';
-  return `${stored}${extent}.${resume}`;
+  return `${stored}${extent}.${input ? ` ${howToResume(bad, lastLine)}` : ''}`;
+}
+
+function howToResume(bad: BadLine | undefined, lastLine: number): string {
+  const line = bad?.line ?? lastLine + 1;
+  const lineAtFault = bad && (!bad.cause || hasCode(bad.cause, ...FAULTS_OF_A_LINE));
+  if (!lineAtFault) return `To go on, add --from-line ${line}.`;
+  return `Mend it and add --from-line ${line}, or skip it with --from-line ${line + 1}.`;
 }
 
 export function explain(error: unknown, sender: Sender, input: Input | undefined): Failure {
