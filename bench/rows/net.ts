@@ -43,31 +43,32 @@ function loaded(trialOf: (load: Load) => Trial, shape: Partial<Load> = {}): Queu
   return (engine, count) => trialOf({ ...shape, engine, count });
 }
 
+/** About five seconds each. Two processes take the first two to compile, and a server outlives that. */
 const mainRows: readonly Row[] = [
-  floored('batch', 'publish, batches of 100', [800_000, 150_000, 50_000], loaded(publish), 2),
+  floored('batch', 'publish, batches of 100', [3_000_000, 1_400_000, 200_000], loaded(publish), 2),
   floored(
     'concurrent',
     'publish singly, 256 callers',
-    [600_000, 200_000, 50_000],
+    [3_000_000, 1_800_000, 300_000],
     loaded(publish, MANY_CALLERS),
     2,
   ),
   floored(
     'awaited',
     'publish singly, each awaited',
-    [30_000, 30_000, 20_000],
+    [60_000, 140_000, 50_000],
     loaded(publish, { batchSize: 1 }),
   ),
   ...[1, 4].map((members) =>
     row(
       `group-of-${members}`,
       `read 100 and commit, ${members} in the group, keys interleaved`,
-      [600_000, 200_000, 80_000],
+      [2_000_000, 1_100_000, 500_000],
       (engine, count) => readAndCommit(engine, count, { members }),
       2,
     ),
   ),
-  row('consume', 'consume a backlog', [600_000, 200_000, 80_000], consumeBacklog, 2),
+  row('consume', 'consume a backlog', [3_000_000, 1_200_000, 800_000], consumeBacklog, 2),
 ];
 
 const wideRows: readonly Row[] = [
