@@ -16,12 +16,13 @@ export const sized = (sizeBytes, kind = 0) => sizeBytes * 4 + kind;
 /** What `RawPeer.send` takes for a publish to `jobs`. A column is its lengths and its joined text. */
 export function rawStore(counts, sizes, payloads = '', { origin, chained, ...fields } = {}) {
   const columns = COLUMNS.map((name) => fields[name]);
-  const packed = columns.map((one) => one && [one[0], Buffer.byteLength(one[1])]);
+  const packed = columns.map((one) => one && Buffer.byteLength(one[1]));
+  const u32s = (numbers) => new Uint8Array(Uint32Array.from(numbers).buffer);
   return [
     ShortForm.store,
     ['jobs', [counts.length, sizes.length, ...packed], origin, chained],
-    ...columns.map((one) => one?.[1] ?? ''),
-    new Uint8Array(Uint32Array.of(...counts, ...sizes).buffer),
+    ...columns.flatMap((one) => (one ? [u32s(one[0].map((length) => length + 1)), one[1]] : [])),
+    u32s([...counts, ...sizes]),
     payloads,
   ];
 }

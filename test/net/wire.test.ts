@@ -75,6 +75,7 @@ describe('the wire', () => {
       ['INVALID_REQUEST', ...rawStore([1], [sized(deep.length, 2)], deep)],
       ['INVALID_REQUEST', ...rawStore([1], [0], '', { origin: ['p', 0, 0, 0] })],
       ['INVALID_REQUEST', ...rawStore([1], [0], '', { audiences: column('g') })],
+      ['INVALID_REQUEST', ...rawStore([1], [0], '', { audiences: column('') })],
       ['INVALID_REQUEST', ...rawStore([1], [0], '', { shardingKeys: [[1], '😀'] })],
       ['INVALID_REQUEST', ...rawStore([1], [0], '', { metadata: column('[]') })],
       ['TOO_LARGE', ...rawStore([1], [0], '', { routingKeys: column(long) })],

@@ -17,15 +17,15 @@ export const CLIENT_HEADER = 'spillway-client';
 /** WebSocket's close codes. With `goingAway` the server says that it took no unanswered request. */
 export const Close = { normal: 1000, goingAway: 1001, invalidData: 1007 } as const;
 
-const PREFIX_BYTES = 4;
+/** A u32. */
+export const NUMBER_BYTES = 4;
+
+const PREFIX_BYTES = NUMBER_BYTES;
 /** Node pools smaller buffers by itself. New larger ones would drive V8 to full collections. */
 const REUSED_FROM_BYTES = 4 * KiB;
 
 const HELD_SPARE_BYTES = 512 * KiB;
 const spares = new SpareBuffers();
-
-/** The lengths of one field of many messages, with -1 for an absent one, and their size together. */
-export type TextColumn = readonly [lengths: readonly number[], sizeBytes: number];
 
 export class BodyWriter {
   readonly #parts: (Uint8Array | string)[] = [];
@@ -47,16 +47,6 @@ export class BodyWriter {
   addRange(source: Buffer, start: number, end: number): void {
     this.#ranges.add(source, start, end);
     this.sizeBytes += end - start;
-  }
-
-  /** Joins a field into one string, which costs one call to encode. Unset if no item has it. */
-  addColumn<Item>(
-    items: readonly Item[],
-    fieldOf: (item: Item) => string | undefined,
-  ): TextColumn | undefined {
-    if (items.every((item) => fieldOf(item) === undefined)) return undefined;
-    const texts = items.map(fieldOf);
-    return [texts.map((text) => text?.length ?? -1), this.add(texts.join(''))];
   }
 
   writeTo(frame: Buffer, start: number): void {
@@ -92,13 +82,6 @@ export class BodyReader {
 
   text(sizeBytes: number): string {
     return this.bytes.toString('utf8', this.take(sizeBytes), this.offset);
-  }
-
-  column(column: TextColumn | undefined): (string | undefined)[] | undefined {
-    if (!column) return undefined;
-    const joined = this.text(column[1]);
-    let end = 0;
-    return column[0].map((length) => (length < 0 ? undefined : joined.slice(end, (end += length))));
   }
 }
 

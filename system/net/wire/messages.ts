@@ -2,7 +2,8 @@
 import type { PayloadKind } from '../../../protocols/drafts.js';
 import { type GroupMessage, type Message, PlainMessage } from '../../../protocols/messages.js';
 import { EncodedPayload, Slab } from '../../../protocols/payloads.js';
-import type { BodyReader, BodyWriter, TextColumn } from './frame.js';
+import { Column, type ColumnBytes, readColumn } from './column.js';
+import type { BodyReader, BodyWriter } from './frame.js';
 import { KINDS } from './publications.js';
 
 /** Where each number lies in a message's row of the table. MessagePack takes far longer over them. */
@@ -13,17 +14,12 @@ const NO_PARTITION = -1;
 export type PackedMessages = readonly [
   shards: readonly string[],
   count: number,
-  ...columns: (TextColumn | undefined)[],
+  ...columns: ColumnBytes[],
 ];
 
 /** Their payloads have to be encoded. */
 export function packMessages(messages: readonly Message[], body: BodyWriter): PackedMessages {
-  const columns = [
-    body.addColumn(messages, ({ routingKey }) => routingKey),
-    body.addColumn(messages, ({ shardingKey }) => shardingKey),
-    body.addColumn(messages, ({ deduplicationKey }) => deduplicationKey),
-    body.addColumn(messages, ({ metadata }) => metadata && JSON.stringify(metadata)),
-  ];
+  const columns = packColumns(messages, body);
   const shards: string[] = [];
   const rows = Buffer.allocUnsafe(messages.length * ROW_BYTES);
   const table = new DataView(rows.buffer, rows.byteOffset, body.add(rows));
@@ -44,6 +40,21 @@ export function packMessages(messages: readonly Message[], body: BodyWriter): Pa
   return [shards, messages.length, ...columns];
 }
 
+function packColumns(messages: readonly Message[], body: BodyWriter): ColumnBytes[] {
+  const routingKeys = new Column(messages.length);
+  const shardingKeys = new Column(messages.length);
+  const deduplicationKeys = new Column(messages.length);
+  const metadatas = new Column(messages.length);
+  for (let index = 0; index < messages.length; index++) {
+    const { routingKey, shardingKey, deduplicationKey, metadata } = messages[index]!;
+    routingKeys.set(index, routingKey);
+    shardingKeys.set(index, shardingKey);
+    deduplicationKeys.set(index, deduplicationKey);
+    metadatas.set(index, metadata && JSON.stringify(metadata));
+  }
+  return [routingKeys, shardingKeys, deduplicationKeys, metadatas].map((one) => one.addTo(body));
+}
+
 /** `keepsEncoded` is for messages that go on to yet another process. */
 export function unpackMessages(
   [shards, count, ...columns]: PackedMessages,
@@ -51,7 +62,7 @@ export function unpackMessages(
   keepsEncoded: boolean,
 ): Message[] {
   const [routingKeys, shardingKeys, deduplicationKeys, metadatas] = columns.map((column) =>
-    body.column(column),
+    readColumn(body, count, column),
   );
   const { buffer, byteOffset } = body.bytes;
   const table = new DataView(buffer, byteOffset + body.take(count * ROW_BYTES), count * ROW_BYTES);

@@ -5,22 +5,21 @@ import { keyBytes, PayloadKind, Publication } from '../../../protocols/drafts.js
 import { invalidRequest } from '../../../protocols/errors.js';
 import { MAX_BATCH_MESSAGES, MAX_BUNDLE_MESSAGES } from '../../../protocols/limits.js';
 import { MAX_METADATA_BYTES } from '../../../protocols/limits.js';
-import type { BodyReader, BodyWriter, TextColumn } from './frame.js';
+import { Column, type ColumnBytes, readColumn } from './column.js';
+import { type BodyReader, type BodyWriter, NUMBER_BYTES } from './frame.js';
 
 /** A payload's size and kind make one number. */
 export const KINDS = 4;
 
 const MOST_MESSAGES = MAX_BUNDLE_MESSAGES + MAX_BATCH_MESSAGES;
 const count = z.int().nonnegative();
-const column = z.tuple([z.array(z.int().min(-1)).max(MOST_MESSAGES), count]).optional();
+const column = count.optional();
 
 export const packedPublicationsSchema = z.tuple([
   count.max(MOST_MESSAGES),
   count.max(MOST_MESSAGES),
   ...([column, column, column, column, column] as const),
 ]);
-
-type Column = TextColumn | undefined;
 
 /**
  * The body has the columns, a u32 for each publication with its number of messages, one for each
@@ -29,14 +28,12 @@ type Column = TextColumn | undefined;
 export type PackedPublications = readonly [
   publications: number,
   messages: number,
-  shardingKeys?: Column,
-  audiences?: Column,
-  routingKeys?: Column,
-  deduplicationKeys?: Column,
-  metadata?: Column,
+  shardingKeys?: ColumnBytes,
+  audiences?: ColumnBytes,
+  routingKeys?: ColumnBytes,
+  deduplicationKeys?: ColumnBytes,
+  metadata?: ColumnBytes,
 ];
-
-const NUMBER_BYTES = 4;
 
 export function packPublications(
   publications: readonly Publication[],
@@ -48,7 +45,7 @@ export function packPublications(
     messages += drafts.length;
     bare &&= audience === undefined && drafts.every(isBare);
   }
-  const columns = bare ? [] : packColumns(publications, body);
+  const columns = bare ? [] : packColumns(publications, messages, body);
   const table = Buffer.allocUnsafe((publications.length + messages) * NUMBER_BYTES);
   body.add(table);
   let countAt = 0;
@@ -67,16 +64,28 @@ function isBare({ routingKey, shardingKey, deduplicationKey, metadata }: Draft):
   return (routingKey ?? shardingKey ?? deduplicationKey ?? metadata) === undefined;
 }
 
-function packColumns(publications: readonly Publication[], body: BodyWriter): Column[] {
-  const drafts: Draft[] = [];
-  for (const publication of publications) for (const one of publication.drafts) drafts.push(one);
-  return [
-    body.addColumn(publications, (one) => one.drafts[0]?.shardingKey),
-    body.addColumn(publications, ({ audience }) => audience),
-    body.addColumn(drafts, ({ routingKey }) => routingKey),
-    body.addColumn(drafts, ({ deduplicationKey }) => deduplicationKey),
-    body.addColumn(drafts, ({ metadata }) => metadata),
-  ];
+function packColumns(
+  publications: readonly Publication[],
+  messages: number,
+  body: BodyWriter,
+): ColumnBytes[] {
+  const shardingKeys = new Column(publications.length);
+  const audiences = new Column(publications.length);
+  const routingKeys = new Column(messages);
+  const deduplicationKeys = new Column(messages);
+  const metadatas = new Column(messages);
+  for (let index = 0, next = 0; index < publications.length; index++) {
+    const { drafts, audience } = publications[index]!;
+    shardingKeys.set(index, drafts[0]?.shardingKey);
+    audiences.set(index, audience);
+    for (const { routingKey, deduplicationKey, metadata } of drafts) {
+      routingKeys.set(next, routingKey);
+      deduplicationKeys.set(next, deduplicationKey);
+      metadatas.set(next++, metadata);
+    }
+  }
+  const columns = [shardingKeys, audiences, routingKeys, deduplicationKeys, metadatas];
+  return columns.map((one) => one.addTo(body));
 }
 
 export function unpackPublications(
@@ -85,11 +94,11 @@ export function unpackPublications(
   bucketOf: (shardingKey: string) => number,
 ): Publication[] {
   const [publicationCount, messageCount] = packed;
-  const shardingKeys = body.column(packed[2]);
-  const audiences = body.column(packed[3]);
-  const routingKeys = body.column(packed[4]);
-  const deduplicationKeys = body.column(packed[5]);
-  const metadatas = body.column(packed[6]);
+  const shardingKeys = readColumn(body, publicationCount, packed[2]);
+  const audiences = readColumn(body, publicationCount, packed[3]);
+  const routingKeys = readColumn(body, messageCount, packed[4]);
+  const deduplicationKeys = readColumn(body, messageCount, packed[5]);
+  const metadatas = readColumn(body, messageCount, packed[6]);
   const { bytes } = body;
   const countsAt = body.take(publicationCount * NUMBER_BYTES);
   const sizesAt = body.take(messageCount * NUMBER_BYTES);

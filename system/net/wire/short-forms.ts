@@ -43,7 +43,7 @@ export function unpackStore(given: unknown, body: BodyReader, reading: StoreRead
   verify(storeSchema, given, 'event');
   const [queue, packed, from, chained] = given as z.output<typeof storeSchema>;
   // Only a redrive may address a message to one group.
-  if (packed[3]) throw invalidRequest('event', 'a publish has no audience');
+  if (packed[3] !== undefined) throw invalidRequest('event', 'a publish has no audience');
   const origin = from && {
     producer: reading.producerPrefix + from[0],
     sequence: from[1],
