@@ -87,7 +87,10 @@ describe('spillway publish', () => {
         'id',
       ]);
       assertFailed(result, 1, new RegExp(`^error: Line 3002 of in.jsonl: .*${problem}`));
-      assert.match(result.stderr, /3,000 messages were stored before it.*Mend it.* 3002, or skip.* 3003/);
+      assert.match(
+        result.stderr,
+        /3,000 messages were stored before it.*Mend it.* 3002, or skip.* 3003/,
+      );
       assert.equal((await system.queue('q').stats()).messages, 3000);
     });
   }
