@@ -118,7 +118,7 @@ describe('a client that loses its connection', () => {
       await until(() => unsent.state !== 'pending');
       assert.deepEqual([sent.value.code, unsent.value.code], ['OUTCOME_UNKNOWN', 'UNAVAILABLE']);
       proxy.refusing = false;
-      await until(() => clock.advance(100).then(() => client.link.connected));
+      await until(() => clock.skipPause(500).then(() => client.link.connected));
       assert.deepEqual(await readPayloads(jobs), ['sent']);
     });
 
@@ -127,7 +127,7 @@ describe('a client that loses its connection', () => {
       await begin({}, { clock }, { ports: { clock } });
       const reconnected = async () => {
         proxy.refusing = false;
-        await until(() => clock.advance(100).then(() => client.link.connected));
+        await until(() => clock.skipPause(500).then(() => client.link.connected));
       };
       proxy.holding.replies = true;
       const forgotten = watch(jobs.publish({ payload: 0 }));
@@ -167,7 +167,7 @@ describe('a client that loses its connection', () => {
     await sw.queue('jobs').publish({ payload: 1 });
     await restart({}, () => clock.advance(2000));
     await sw.queue('jobs').publish({ payload: 2 });
-    await until(() => clock.advance(10).then(() => seen.length === 3));
+    await until(() => clock.skipPause(500).then(() => seen.length === 3));
     await reading;
     assert.deepEqual(seen, [0, 1, 2]);
   });
@@ -363,7 +363,7 @@ describe('a client that loses its connection', () => {
     proxy.holding.requests = proxy.holding.replies = true;
     const publishing = client.queue('jobs').publish({ payload: 1 });
     await until(() => clock.advance(500).then(() => logs.length > 0));
-    await until(() => clock.advance(1).then(() => logs.length > 1));
+    await until(() => clock.skipPause(500).then(() => logs.length > 1));
     assert.equal((await publishing).id, 1);
     assert.match(logs.join('\n'), /fallen silent\. Connecting again\.\nConnected again\./);
     assert.equal(proxy.connections, 1);

@@ -31,6 +31,12 @@ export class ManualClock {
     this.block(endMs - this.#elapsedMs);
   }
 
+  /** Goes on to the next timer if that is near. Otherwise time stands, and cannot outrun real I/O. */
+  skipPause(mostMs) {
+    const next = this.#nextBefore(this.#elapsedMs + mostMs);
+    return this.advance(next ? Math.max(0, next.dueMs - this.#elapsedMs) : 0);
+  }
+
   /** Time passes and nothing runs, as when the event loop is blocked. Timers then fire late. */
   block(delayMs) {
     this.#elapsedMs += delayMs;
