@@ -15,10 +15,16 @@ export class Slab {
   readonly #offset: number;
   /** msgpackr hangs a DataView on what it reads, which would slow all other readers of `bytes`. */
   #forValues: Buffer | undefined;
+  #numbers: DataView | undefined;
 
   constructor(readonly bytes: Buffer) {
     this.#memory = bytes.buffer;
     this.#offset = bytes.byteOffset;
+  }
+
+  /** V8 inlines a DataView's methods, and calls a Buffer's, which take ten times as long. */
+  get numbers(): DataView {
+    return (this.#numbers ??= new DataView(this.#memory, this.#offset, this.bytes.length));
   }
 
   view(start: number, end: number): Buffer {
@@ -32,6 +38,8 @@ export class Slab {
     return decodeValue((this.#forValues ??= this.view(0, this.bytes.length)), start, end);
   }
 }
+
+export const NO_SLAB = new Slab(Buffer.alloc(0));
 
 /** A payload that passes through this process without being decoded. */
 export class EncodedPayload {

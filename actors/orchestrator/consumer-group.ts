@@ -46,7 +46,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     services: GroupServices,
     private readonly identity: GroupIdentity,
   ) {
-    const tools = (this.#tools = { ...services, ...identity, scope: context });
+    // With a spread in front, each group's tools would have a shape of their own.
+    const tools = (this.#tools = { scope: context, ...services, ...identity });
     this.#stored = new StoredGroup(tools);
     this.#committer = new Committer(tools, this.#roster, this.#stored);
     this.#watchdog = new Watchdog(tools, this.#roster, (member, reason) =>

@@ -5,6 +5,7 @@ import { Signal, type Task } from './task.js';
 /** Background work that never runs twice at once. Requests that meet a run cause one more. */
 export class Chore {
   readonly #idle = new Signal();
+  readonly #begin = (): void => this.scope.run(this.#run());
   #running = false;
   #wanted = false;
   #finished = false;
@@ -20,7 +21,7 @@ export class Chore {
     this.#wanted = true;
     if (this.#running || this.#finished) return;
     this.#running = true;
-    this.scope.later(() => this.scope.run(this.#run()));
+    this.scope.later(this.#begin);
   }
 
   /** Runs it after a delay, unless it is due sooner already. */

@@ -9,7 +9,7 @@ import { Chain, Link } from './chain.js';
 import type { OnReply } from './envelope.js';
 import { dispatch } from './nact.js';
 import { cellOf, refOf } from './references.js';
-import { afterOthers, Signal, type Task } from './task.js';
+import { Signal, type Task } from './task.js';
 
 /** A request or a port's operation that has not been answered. */
 class Outstanding extends Link {
@@ -98,8 +98,7 @@ export class Context<Protocol extends Exchange = never> {
 
   /** Resumes in the next turn of the event loop. */
   *giveWay(): Task {
-    this.#cell.environment.scheduler.endTurn();
-    yield* afterOthers();
+    yield (wake) => this.#cell.environment.scheduler.park(this.#cell, wake);
   }
 
   /** Runs tasks side by side. When all have ended, it throws the first failure, if any. */

@@ -34,6 +34,8 @@ export class Scheduler {
   /** The actor whose event is being handled. */
   current: Runnable | undefined;
   readonly #line = new Denque<Runnable>();
+  /** Work that has given way, and goes on once the event loop has turned. */
+  readonly #parked: { readonly actor: Runnable; readonly resume: () => void }[] = [];
   #running = false;
   /** The one that nact is carrying. More would pile up in front of the host's raw events. */
   #wakeUp: WakeUp | undefined;
@@ -65,9 +67,9 @@ export class Scheduler {
     process.nextTick(this.#tick);
   }
 
-  /** Gives the event loop back after the current event. */
-  endTurn(): void {
-    this.#turnOver = true;
+  /** Calls `resume` in the next turn. This one serves the mail that it has, and takes no more. */
+  park(actor: Runnable, resume: () => void): void {
+    this.#parked.push({ actor, resume });
   }
 
   /** A nact actor has stopped or moved, and the wake-up may have gone with it. */
@@ -116,9 +118,14 @@ export class Scheduler {
 
   #takeTurn(): void {
     this.#allow(MAX_TURN_MS);
+    if (this.#parked.length > 0) this.#collect(this.#unpark);
     this.#run();
     this.#turnAtMs = this.#nowMs;
   }
+
+  readonly #unpark = (): void => {
+    for (const { resume } of this.#parked.splice(0)) resume();
+  };
 
   readonly #tick = (): void => {
     this.#tickPlanned = false;
@@ -142,7 +149,7 @@ export class Scheduler {
     for (let actor; (actor = this.#line.shift());) {
       let more = true;
       this.current = actor;
-      for (let slice = 0; more && slice < SLICE_EVENTS && !this.#turnOver; slice++) {
+      for (let slice = 0; more && slice < SLICE_EVENTS; slice++) {
         more = actor.step();
         this.#eventsLeft -= 1;
       }
@@ -152,11 +159,13 @@ export class Scheduler {
     }
     this.#running = false;
     this.current = undefined;
+    this.#turnOver ||= this.#parked.length > 0;
     this.#wake();
   }
 
   #wake(): void {
     if (this.#running || this.#wakeUp) return;
-    this.#line.peekFront()?.wakeUp((this.#wakeUp = new WakeUp()));
+    const next = this.#line.peekFront() ?? this.#parked[0]?.actor;
+    next?.wakeUp((this.#wakeUp = new WakeUp()));
   }
 }

@@ -44,8 +44,8 @@ class QueueShard implements Behaviour<ShardProtocol> {
   ) {
     const { name, walMode } = options.settings();
     const tools: ShardTools = {
-      ...options,
       scope: context,
+      ...options,
       account: options.allocator.open(`${options.shardName}/${name}`, (bytes) =>
         context.tell(context.self, { type: 'pressure', bytes }),
       ),

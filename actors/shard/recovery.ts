@@ -1,6 +1,8 @@
 import type { ListedFile } from '../../protocols/files.js';
 import { corrupt } from '../../protocols/format.js';
+import { Slab } from '../../protocols/payloads.js';
 import type { Task } from '../runtime/task.js';
+import { FrameView } from './format/frame.js';
 import { formatSegmentName, isSegmentHeader, SEGMENT_HEADER_BYTES } from './format/segment-file.js';
 import {
   DOUBTFUL_IDS,
@@ -122,7 +124,7 @@ export class Recovery {
     const reader = new SegmentReader(tools, journal, segment, file.sizeBytes, latest);
     for (let frames; (frames = yield* reader.next());) {
       log.firstId = Math.max(log.firstId, log.segments[0]!.fromId);
-      log.apply(frames);
+      log.apply(new FrameView(new Slab(frames)));
       adopt();
       const unindexed = log.segments.at(-8)?.indexedBytes === 0;
       if (log.keys.fullness >= 1 || unindexed)

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { checksumOf, Field, FrameView } from '../../actors/shard/format/frame.js';
 import { SEGMENT_HEADER_BYTES } from '../../actors/shard/format/segment-file.js';
+import { Slab } from '../../protocols/payloads.js';
 import type { Spillway } from '../../system/index.js';
 import { ORDERS, STATES } from '../fixtures/format-1.js';
 import type { Random } from '../support/random.js';
@@ -30,12 +31,12 @@ async function readPayloads(system: Spillway): Promise<unknown[]> {
 function forgeFrame(random: Random, segment: Buffer): Buffer {
   const bytes = Buffer.from(segment);
   const frames: Buffer[] = [];
-  for (const view = new FrameView(bytes.subarray(SEGMENT_HEADER_BYTES)); view.next();) {
-    frames.push(view.bytes.subarray(view.start, view.end));
+  for (const view = new FrameView(new Slab(bytes.subarray(SEGMENT_HEADER_BYTES))); view.next();) {
+    frames.push(view.slab.view(view.start, view.end));
   }
   const frame = random.pick(frames);
   frame.set(alter(random, frame));
-  frame.writeUInt32LE(checksumOf(frame, 0, frame.length), Field.checksum);
+  frame.writeUInt32LE(checksumOf(new Slab(frame), 0, frame.length), Field.checksum);
   return bytes;
 }
 

@@ -1,4 +1,5 @@
 import { BLOCK_BYTES, MAX_FRAME_MESSAGES } from '../../../protocols/limits.js';
+import { Slab } from '../../../protocols/payloads.js';
 import { RangeJoiner } from '../../../protocols/range-joiner.js';
 import { encodeValue } from '../../../protocols/values.js';
 import { checksumOf, CONTINUED, Field, FRAME_HEADER_BYTES, type Note } from './frame.js';
@@ -50,8 +51,9 @@ export class FrameWriter {
     this.maxBytes = totalBytes + frameBytes;
   }
 
-  /** Returns the part of `buffer` that the frames fill. */
-  writeTo(buffer: Buffer): Buffer {
+  /** Returns the part of `slab` that the frames fill. */
+  write(slab = new Slab(Buffer.allocUnsafe(this.maxBytes))): Buffer {
+    const { bytes: buffer, numbers } = slab;
     const { entries, timestamp } = this.content;
     let { fromId } = this.content;
     let offset = 0;
@@ -65,57 +67,60 @@ export class FrameWriter {
       const recordsStart = (offset += FRAME_HEADER_BYTES + notes.length);
       for (let index = first; index < cut; index++) {
         const impliedId = index === first ? fromId : entries[index - 1]!.id + 1;
-        offset = writeRecord(buffer, offset, entries[index]!, impliedId);
+        offset = writeRecord(slab, offset, entries[index]!, impliedId);
       }
-      buffer.writeUInt32LE(offset - recordsStart, start + Field.recordsBytes);
+      numbers.setUint32(start + Field.recordsBytes, offset - recordsStart, true);
       offset = writePayloads(buffer, offset, entries, first, cut);
-      buffer.writeUInt32LE(offset - start, start + Field.sizeBytes);
-      buffer.writeUInt16LE(cut - first, start + Field.count);
-      buffer.writeUInt16LE(last ? 0 : CONTINUED, start + Field.flags);
-      buffer.writeUInt32LE(notes.length, start + Field.notesBytes);
-      buffer.writeUInt32LE(0, start + Field.ownerEpoch);
-      buffer.writeDoubleLE(fromId, start + Field.fromId);
-      buffer.writeDoubleLE(endId, start + Field.endId);
-      buffer.writeDoubleLE(timestamp, start + Field.timestamp);
-      buffer.writeUInt32LE(checksumOf(buffer, start, offset), start + Field.checksum);
+      numbers.setUint32(start + Field.sizeBytes, offset - start, true);
+      numbers.setUint16(start + Field.count, cut - first, true);
+      numbers.setUint16(start + Field.flags, last ? 0 : CONTINUED, true);
+      numbers.setUint32(start + Field.notesBytes, notes.length, true);
+      numbers.setUint32(start + Field.ownerEpoch, 0, true);
+      numbers.setFloat64(start + Field.fromId, fromId, true);
+      numbers.setFloat64(start + Field.endId, endId, true);
+      numbers.setFloat64(start + Field.timestamp, timestamp, true);
+      numbers.setUint32(start + Field.checksum, checksumOf(slab, start, offset), true);
       fromId = endId;
       first = cut;
     }
-    return buffer.subarray(0, offset);
+    return slab.view(0, offset);
   }
 }
 
-function writeRecord(buffer: Buffer, start: number, entry: Entry, impliedId: number): number {
+function writeRecord(slab: Slab, start: number, entry: Entry, impliedId: number): number {
   const { draft, audience } = entry;
+  const { numbers } = slab;
   let offset = start + RECORD_HEADER_BYTES;
   let flags = entry.replaces ? Flag.replaces : 0;
   if (entry.id !== impliedId) {
     flags |= Flag.id;
-    offset = buffer.writeDoubleLE(entry.id, offset);
+    numbers.setFloat64(offset, entry.id, true);
+    offset += 8;
   }
   if (draft.routingKey !== undefined) {
     flags |= Flag.routingKey;
-    offset = writeKey(buffer, offset, draft.routingKey);
+    offset = writeKey(slab, offset, draft.routingKey);
   }
   if (draft.shardingKey !== undefined) {
     flags |= Flag.shardingKey;
-    offset = writeKey(buffer, offset, draft.shardingKey);
+    offset = writeKey(slab, offset, draft.shardingKey);
   }
   if (draft.deduplicationKey !== undefined) {
     flags |= Flag.deduplicationKey;
-    offset = writeKey(buffer, offset, draft.deduplicationKey);
+    offset = writeKey(slab, offset, draft.deduplicationKey);
   }
   if (audience !== undefined) {
     flags |= Flag.audience;
-    offset = writeKey(buffer, offset, audience);
+    offset = writeKey(slab, offset, audience);
   }
   if (draft.metadata !== undefined) {
     flags |= Flag.metadata;
-    const size = buffer.write(draft.metadata, offset + 4);
-    offset = buffer.writeUInt32LE(size, offset) + size;
+    const size = slab.bytes.write(draft.metadata, offset + 4);
+    numbers.setUint32(offset, size, true);
+    offset += 4 + size;
   }
-  buffer.writeInt32LE((flags << 24) | entry.bucket, start);
-  buffer.writeInt32LE((draft.kind << 30) | draft.payloadBytes, start + 4);
+  numbers.setInt32(start, (flags << 24) | entry.bucket, true);
+  numbers.setInt32(start + 4, (draft.kind << 30) | draft.payloadBytes, true);
   return offset;
 }
 
@@ -138,7 +143,8 @@ function writePayloads(
   return offset;
 }
 
-function writeKey(buffer: Buffer, offset: number, key: string): number {
-  const size = buffer.write(key, offset + 2);
-  return buffer.writeUInt16LE(size, offset) + size;
+function writeKey({ bytes, numbers }: Slab, offset: number, key: string): number {
+  const size = bytes.write(key, offset + 2);
+  numbers.setUint16(offset, size, true);
+  return offset + 2 + size;
 }

@@ -5,6 +5,7 @@
 import type { BucketRange } from '../../../config/settings.js';
 import { crc32 } from '../../../protocols/crc.js';
 import type { PackedOutcomes } from '../../../protocols/outcomes.js';
+import type { Slab } from '../../../protocols/payloads.js';
 import type { GroupNote, GroupState } from '../../../protocols/shard.js';
 import { decodeValue } from '../../../protocols/values.js';
 
@@ -77,28 +78,31 @@ export class FrameView {
   /** Where the current frame starts and ends. */
   start = 0;
   end = 0;
+  readonly #numbers: DataView;
 
   constructor(
-    readonly bytes: Buffer,
-    private readonly limit: number = bytes.length,
-  ) {}
+    readonly slab: Slab,
+    private readonly limit: number = slab.bytes.length,
+  ) {
+    this.#numbers = slab.numbers;
+  }
 
   /** Steps to the next frame, trusting its header. */
   next(): boolean {
     if (this.end >= this.limit) return false;
     this.start = this.end;
-    this.end += this.bytes.readUInt32LE(this.start + Field.sizeBytes);
+    this.end += this.#numbers.getUint32(this.start + Field.sizeBytes, true);
     return true;
   }
 
   /** Steps to the next frame if all of it is there and its checksum holds. */
   nextChecked(): 'whole' | 'incomplete' | 'damaged' {
-    const { bytes, limit, end: start } = this;
+    const { slab, limit, end: start } = this;
     if (start + FRAME_HEADER_BYTES > limit) return 'incomplete';
-    const end = start + bytes.readUInt32LE(start + Field.sizeBytes);
+    const end = start + this.#numbers.getUint32(start + Field.sizeBytes, true);
     if (end < start + FRAME_HEADER_BYTES) return 'damaged';
     if (end > limit) return 'incomplete';
-    if (bytes.readUInt32LE(start + Field.checksum) !== checksumOf(bytes, start, end))
+    if (this.#numbers.getUint32(start + Field.checksum, true) !== checksumOf(slab, start, end))
       return 'damaged';
     this.start = start;
     this.end = end;
@@ -107,51 +111,52 @@ export class FrameView {
 
   /** Steps to a whole frame at `start`, if there is one. Most other places cost no checksum. */
   tryAt(start: number): boolean {
-    const { bytes } = this;
     if (start + FRAME_HEADER_BYTES > this.limit) return false;
-    const fromId = bytes.readDoubleLE(start + Field.fromId);
+    const fromId = this.#numbers.getFloat64(start + Field.fromId, true);
     if (!(fromId >= 1) || !Number.isSafeInteger(fromId)) return false;
-    const endId = bytes.readDoubleLE(start + Field.endId);
+    const endId = this.#numbers.getFloat64(start + Field.endId, true);
     if (!(endId >= fromId) || !Number.isSafeInteger(endId)) return false;
     this.end = start;
     return this.nextChecked() === 'whole';
   }
 
   get count(): number {
-    return this.bytes.readUInt16LE(this.start + Field.count);
+    return this.#numbers.getUint16(this.start + Field.count, true);
   }
 
   get continued(): boolean {
-    return (this.bytes.readUInt16LE(this.start + Field.flags) & CONTINUED) !== 0;
+    return (this.#numbers.getUint16(this.start + Field.flags, true) & CONTINUED) !== 0;
   }
 
   get fromId(): number {
-    return this.bytes.readDoubleLE(this.start + Field.fromId);
+    return this.#numbers.getFloat64(this.start + Field.fromId, true);
   }
 
   get endId(): number {
-    return this.bytes.readDoubleLE(this.start + Field.endId);
+    return this.#numbers.getFloat64(this.start + Field.endId, true);
   }
 
   get timestamp(): number {
-    return this.bytes.readDoubleLE(this.start + Field.timestamp);
+    return this.#numbers.getFloat64(this.start + Field.timestamp, true);
   }
 
   get recordsStart(): number {
-    return this.start + FRAME_HEADER_BYTES + this.bytes.readUInt32LE(this.start + Field.notesBytes);
+    return (
+      this.start + FRAME_HEADER_BYTES + this.#numbers.getUint32(this.start + Field.notesBytes, true)
+    );
   }
 
   get payloadsStart(): number {
-    return this.recordsStart + this.bytes.readUInt32LE(this.start + Field.recordsBytes);
+    return this.recordsStart + this.#numbers.getUint32(this.start + Field.recordsBytes, true);
   }
 
   get notes(): readonly Note[] {
     const start = this.start + FRAME_HEADER_BYTES;
     const end = this.recordsStart;
-    return start === end ? [] : (decodeValue(this.bytes.subarray(start, end)) as Note[]);
+    return start === end ? [] : (decodeValue(this.slab.bytes.subarray(start, end)) as Note[]);
   }
 }
 
-export function checksumOf(bytes: Buffer, frameStart: number, frameEnd: number): number {
-  return crc32(bytes.subarray(frameStart + Field.sizeBytes, frameEnd));
+export function checksumOf(slab: Slab, frameStart: number, frameEnd: number): number {
+  return crc32(slab.view(frameStart + Field.sizeBytes, frameEnd));
 }

@@ -3,6 +3,7 @@
  * and the payload's kind over its 30-bit size. The fields that the flags name follow in their order.
  */
 import { Draft, type PayloadKind } from '../../../protocols/drafts.js';
+import { NO_SLAB } from '../../../protocols/payloads.js';
 import type { FrameView } from './frame.js';
 
 export const RECORD_HEADER_BYTES = 8;
@@ -46,7 +47,7 @@ export class Span {
 
 /** A window on one frame's records. Stepping it allocates nothing and touches no payload. */
 export class RecordView {
-  bytes: Buffer = Buffer.alloc(0);
+  slab = NO_SLAB;
   id = 0;
   bucket = 0;
   timestamp = 0;
@@ -61,6 +62,7 @@ export class RecordView {
   readonly deduplicationKey = new Span();
   readonly audience = new Span();
   readonly metadata = new Span();
+  #numbers = NO_SLAB.numbers;
   #offset = 0;
   #fieldsStart = 0;
   #left = 0;
@@ -68,7 +70,8 @@ export class RecordView {
   #hadFields = false;
 
   open(frame: FrameView): this {
-    this.bytes = frame.bytes;
+    this.slab = frame.slab;
+    this.#numbers = frame.slab.numbers;
     this.id = frame.fromId - 1;
     this.timestamp = frame.timestamp;
     this.payloadEnd = frame.payloadsStart;
@@ -83,30 +86,28 @@ export class RecordView {
     return true;
   }
 
-  /**
-   * As `next`, but leaves the spans and `sizeBytes` to `readFields`. A member of a group steps over
-   * most records, so this reads single bytes: Buffer's readers check their arguments at each call.
-   */
+  /** As `next`, but leaves the spans and `sizeBytes` to `readFields`: a member steps over most records. */
   step(): boolean {
     if (this.#left === 0) return false;
     this.#left -= 1;
-    const { bytes } = this;
+    const numbers = this.#numbers;
     let offset = this.#offset;
-    const flags = (this.flags = bytes[offset + 3]!);
-    const kindAndSize = u32At(bytes, offset + 4);
-    this.bucket = u32At(bytes, offset) & 0xffffff;
+    const flagsAndBucket = numbers.getInt32(offset, true);
+    const kindAndSize = numbers.getInt32(offset + 4, true);
+    const flags = (this.flags = flagsAndBucket >>> 24);
+    this.bucket = flagsAndBucket & 0xffffff;
     this.kind = (kindAndSize >>> 30) as PayloadKind;
     this.payloadStart = this.payloadEnd;
     this.payloadEnd += kindAndSize & 0x3fffffff;
     offset += RECORD_HEADER_BYTES;
     if (flags & Flag.id) {
-      this.id = bytes.readDoubleLE(offset);
+      this.id = numbers.getFloat64(offset, true);
       offset += 8;
     } else this.id += 1;
     this.#fieldsStart = offset;
     for (let keys = flags & KEY_FLAGS; keys !== 0; keys &= keys - 1)
-      offset += 2 + u16At(bytes, offset);
-    this.#offset = flags & Flag.metadata ? offset + 4 + u32At(bytes, offset) : offset;
+      offset += 2 + numbers.getUint16(offset, true);
+    this.#offset = flags & Flag.metadata ? offset + 4 + numbers.getUint32(offset, true) : offset;
     return true;
   }
 
@@ -127,12 +128,12 @@ export class RecordView {
   }
 
   text(span: Span): string | undefined {
-    return span.present ? this.bytes.toString('utf8', span.start, span.end) : undefined;
+    return span.present ? this.slab.bytes.toString('utf8', span.start, span.end) : undefined;
   }
 
   /** A copy that stays valid when the frame's buffer is reused. */
   toEntry(): Entry {
-    const payload = Buffer.from(this.bytes.subarray(this.payloadStart, this.payloadEnd));
+    const payload = Buffer.from(this.slab.bytes.subarray(this.payloadStart, this.payloadEnd));
     const draft = new Draft(
       this.kind,
       payload,
@@ -152,17 +153,9 @@ export class RecordView {
     span.start = -1;
     if ((this.flags & flag) === 0) return offset;
     span.start = offset + (flag === Flag.metadata ? 4 : 2);
-    span.end = flag === Flag.metadata ? this.#offset : span.start + u16At(this.bytes, offset);
+    span.end =
+      flag === Flag.metadata ? this.#offset : span.start + this.#numbers.getUint16(offset, true);
     if (flag !== Flag.audience) this.sizeBytes += span.end - span.start;
     return span.end;
   }
-}
-
-function u16At(bytes: Uint8Array, offset: number): number {
-  return bytes[offset]! | (bytes[offset + 1]! << 8);
-}
-
-/** As a signed number. */
-function u32At(bytes: Uint8Array, offset: number): number {
-  return u16At(bytes, offset) | (u16At(bytes, offset + 2) << 16);
 }

@@ -1,5 +1,6 @@
 import { corrupt } from '../../../protocols/format.js';
 import { GROUP_COMMIT_BYTES } from '../../../protocols/limits.js';
+import { Slab } from '../../../protocols/payloads.js';
 import type { Task } from '../../runtime/task.js';
 import { FrameView } from '../format/frame.js';
 import { isWellFormed } from '../format/frame-check.js';
@@ -47,7 +48,7 @@ export class SegmentReader {
   /** The size of the whole appends at the start of `bytes`. */
   #measure(bytes: Buffer, endsFile: boolean): number {
     const { segment } = this;
-    const frame = new FrameView(bytes);
+    const frame = new FrameView(new Slab(bytes));
     let wholeBytes = 0;
     for (let nextId = segment.endId; ; nextId = frame.endId) {
       const offset = segment.sizeBytes + frame.end;

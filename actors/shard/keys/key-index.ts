@@ -31,9 +31,10 @@ export class KeyIndex {
 
   /** Keys that only RAM has, as a share of how many make a run. */
   get fullness(): number {
+    if (!this.#recent) return 0;
     const budgeted = this.tools.allocator.limitBytes / BUDGET_PER_RECENT_KEY;
     const runKeys = Math.min(MAX_RECENT_KEYS, Math.max(MIN_RECENT_KEYS, budgeted));
-    return (this.#recent?.count ?? 0) / runKeys;
+    return this.#recent.count / runKeys;
   }
 
   get unwritten(): Run[] {

@@ -59,14 +59,15 @@ export class BlockBuilder {
     const block = this.#open?.block ?? this.#begin(segment, frameBytes);
     const neededBytes = block.sizeBytes + frameBytes;
     if (neededBytes > block.open!.length) this.#move(block, Math.min(BLOCK_BYTES, 2 * neededBytes));
-    frame.bytes.copy(block.open!, block.sizeBytes, frame.start, frame.end);
+    block.open!.set(frame.slab.view(frame.start, frame.end), block.sizeBytes);
     block.sizeBytes += frameBytes;
     segment.sizeBytes += frameBytes;
     segment.endId = block.endId = frame.endId;
     segment.lastTimestamp = block.lastTimestamp = frame.timestamp;
   }
 
-  addRecord({ bytes, routingKey, shardingKey }: RecordView, partitionIndex: number): void {
+  addRecord({ slab, routingKey, shardingKey }: RecordView, partitionIndex: number): void {
+    const { bytes } = slab;
     this.#open!.block.partitions |= 1 << (partitionIndex % 32);
     if (routingKey.present) this.#routing.add(bytes, routingKey.start, routingKey.end);
     if (shardingKey.present) this.#sharding.add(bytes, shardingKey.start, shardingKey.end);

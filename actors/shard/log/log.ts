@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { PartitionFinder } from '../../../config/partitions.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { firstIndex } from '../../../protocols/search.js';
-import { FrameView, type Note, type OpeningNote } from '../format/frame.js';
+import type { FrameView, Note, OpeningNote } from '../format/frame.js';
 import { RecordView } from '../format/record.js';
 import { hashKey, type KeyHash } from '../keys/key-table.js';
 import { KeyIndex } from '../keys/key-index.js';
@@ -83,12 +83,12 @@ export class Log {
     };
   }
 
-  /** Adds whole frames to the active segment. Their writer can spare it hashing keys and decoding notes. */
-  apply(frames: Buffer, hashes: readonly KeyHash[] = [], notes?: readonly Note[]): void {
+  /** Adds a view's frames to the active segment. Their writer can spare it hashing keys and decoding notes. */
+  apply(frame: FrameView, hashes: readonly KeyHash[] = [], notes?: readonly Note[]): void {
     const segment = this.active!;
     const record = this.#record;
     let keyed = 0;
-    for (const frame = new FrameView(frames); frame.next();) {
+    while (frame.next()) {
       for (const note of notes && frame.start === 0 ? notes : frame.notes)
         this.#applyNote(note, frame);
       this.builder.addFrame(segment, frame);

@@ -1,5 +1,6 @@
 import { expected, SpillwayError } from '../../../protocols/errors.js';
 import { corrupt } from '../../../protocols/format.js';
+import { Slab } from '../../../protocols/payloads.js';
 import { Signal, type Task } from '../../runtime/task.js';
 import { FrameView } from '../format/frame.js';
 import type { Journal } from '../journal/journal.js';
@@ -93,7 +94,7 @@ export class BlockLoader {
   }
 
   #verify(path: string, block: Block, bytes: Buffer): void {
-    const frame = new FrameView(bytes);
+    const frame = new FrameView(new Slab(bytes));
     let nextId = block.fromId;
     while (frame.end < block.sizeBytes) {
       if (frame.nextChecked() !== 'whole') {

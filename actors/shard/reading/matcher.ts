@@ -105,8 +105,8 @@ export class Matcher {
       if (record.text(record.audience) !== this.selection.group?.name) return false;
     }
     return (
-      (this.#routing?.has(record.bytes, record.routingKey) ?? true) &&
-      (this.#sharding?.has(record.bytes, record.shardingKey) ?? true)
+      (this.#routing?.has(record.slab.bytes, record.routingKey) ?? true) &&
+      (this.#sharding?.has(record.slab.bytes, record.shardingKey) ?? true)
     );
   }
 }

@@ -1,11 +1,9 @@
 import { KiB } from '../../../protocols/limits.js';
-import { Slab } from '../../../protocols/payloads.js';
+import { NO_SLAB, Slab } from '../../../protocols/payloads.js';
 import { RangeJoiner } from '../../../protocols/range-joiner.js';
 
 /** A reader that keeps one payload keeps its slab alive. */
 const MAX_SLAB_BYTES = 64 * KiB;
-
-const NO_SLAB = new Slab(Buffer.alloc(0));
 
 /**
  * Copies a batch's payloads out of the cache. An allocation and a copy each cost more than a small

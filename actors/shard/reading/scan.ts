@@ -7,7 +7,7 @@ import {
   type Message,
   PlainMessage,
 } from '../../../protocols/messages.js';
-import { EncodedPayload, Slab } from '../../../protocols/payloads.js';
+import { EncodedPayload } from '../../../protocols/payloads.js';
 import { type Scan, type Scanned, START } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
 import type { Task } from '../../runtime/task.js';
@@ -25,7 +25,6 @@ class Batch implements Visitor {
   sizeBytes = 0;
   full = false;
   readonly #copier = new PayloadCopier();
-  #block: Slab | undefined;
   #firstWaitMs: number | undefined;
   readonly #sparse: boolean;
 
@@ -90,9 +89,8 @@ class Batch implements Visitor {
   }
 
   #payloadOf(record: RecordView): unknown {
-    const { bytes, kind, payloadStart, payloadEnd } = record;
+    const { slab: block, kind, payloadStart, payloadEnd } = record;
     const { encoded } = this.scan;
-    const block = this.#block?.bytes === bytes ? this.#block : (this.#block = new Slab(bytes));
     if (!encoded && kind !== PayloadKind.bytes) return block.decode(kind, payloadStart, payloadEnd);
     const start = this.#copier.take(block, payloadStart, payloadEnd, this.#expected(record));
     const end = start + payloadEnd - payloadStart;

@@ -1,5 +1,6 @@
 import { READ_AHEAD_BYTES } from '../../../protocols/limits.js';
 import { NO_FILTER } from '../../../protocols/messages.js';
+import { Slab } from '../../../protocols/payloads.js';
 import { firstIndex } from '../../../protocols/search.js';
 import type { Task } from '../../runtime/task.js';
 import { FrameView } from '../format/frame.js';
@@ -124,7 +125,7 @@ export class Walk {
     const { matcher, position } = this;
     const { superseded } = this.source.log;
     const record = this.#record;
-    for (const frame = new FrameView(bytes, block.sizeBytes); frame.next();) {
+    for (const frame = new FrameView(new Slab(bytes), block.sizeBytes); frame.next();) {
       if (frame.endId <= position) continue;
       for (record.open(frame); record.step();) {
         if (record.id < position) continue;

@@ -1,4 +1,5 @@
 import { BLOCK_BYTES, MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES } from '../../../protocols/limits.js';
+import { Slab } from '../../../protocols/payloads.js';
 import type { Task } from '../../runtime/task.js';
 import { FrameView } from '../format/frame.js';
 import { type Content, FrameWriter } from '../format/frame-writer.js';
@@ -119,15 +120,15 @@ export class Compaction {
     const { log } = this.source;
     let fromId = output.endId;
     const laidOut = pieces.map((piece) => {
-      const writer = new FrameWriter({ ...piece, fromId });
+      const writer = new FrameWriter({ fromId, ...piece });
       fromId = piece.endId;
-      return writer.writeTo(Buffer.allocUnsafe(writer.maxBytes));
+      return writer.write();
     });
     const frames = Buffer.concat(laidOut);
     if (output.file) yield* this.journal.write(output, frames, output.sizeBytes);
     else yield* log.cache.makeRoom();
     const record = new RecordView();
-    for (const frame = new FrameView(frames); frame.next();) {
+    for (const frame = new FrameView(new Slab(frames)); frame.next();) {
       this.#builder.addFrame(output, frame);
       for (record.open(frame); record.next();) {
         this.#builder.addRecord(record, log.finder.indexOf(record.bucket));

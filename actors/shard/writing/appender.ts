@@ -1,6 +1,7 @@
 import { KiB, MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES } from '../../../protocols/limits.js';
+import { Slab } from '../../../protocols/payloads.js';
 import type { Task } from '../../runtime/task.js';
-import type { Note } from '../format/frame.js';
+import { FrameView, type Note } from '../format/frame.js';
 import { FrameWriter } from '../format/frame-writer.js';
 import type { Entry } from '../format/record.js';
 import type { Journal } from '../journal/journal.js';
@@ -22,7 +23,7 @@ export interface Addition {
 
 /** Turns an addition into frames, makes them as durable as `wal.mode` says, and applies them. */
 export class Appender {
-  #smallBuffer: Buffer | undefined;
+  #smallSlab: Slab | undefined;
 
   constructor(
     private readonly tools: ShardTools,
@@ -47,17 +48,17 @@ export class Appender {
       entries,
     });
     const small = writer.maxBytes <= SMALL_APPEND_BYTES;
-    const buffer = small
-      ? (this.#smallBuffer ??= Buffer.allocUnsafeSlow(SMALL_APPEND_BYTES))
-      : borrow(tools, writer.maxBytes);
+    const slab = small
+      ? (this.#smallSlab ??= new Slab(Buffer.allocUnsafeSlow(SMALL_APPEND_BYTES)))
+      : new Slab(borrow(tools, writer.maxBytes));
     try {
-      const frames = writer.writeTo(buffer);
+      const frames = writer.write(slab);
       if (segment.file)
         yield* journal.append(segment, frames, tools.settings().walMode === 'fsync');
       onDurable?.();
-      log.apply(frames, hashes, written);
+      log.apply(new FrameView(slab, frames.length), hashes, written);
     } finally {
-      if (!small) giveBack(tools, buffer);
+      if (!small) giveBack(tools, slab.bytes);
     }
   }
 

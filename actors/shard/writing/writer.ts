@@ -1,22 +1,15 @@
 import Denque from 'denque';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
-import { DONE } from '../../../protocols/exchange.js';
 import { GROUP_COMMIT_BYTES, GROUP_COMMIT_MESSAGES } from '../../../protocols/limits.js';
-import type { Outcomes } from '../../../protocols/outcomes.js';
-import type { Origin, ShardProtocol } from '../../../protocols/shard.js';
-import type { Letter } from '../../runtime/actor.js';
+import type { Origin } from '../../../protocols/shard.js';
 import { Chore } from '../../runtime/chore.js';
 import { Signal, type Task } from '../../runtime/task.js';
-import type { Note } from '../format/frame.js';
 import type { Source } from '../reading/walk.js';
 import type { Upkeep } from '../upkeep/upkeep.js';
-import type { Addition, Appender } from './appender.js';
+import type { Appender } from './appender.js';
 import { BucketSpreader } from './bucket-spreader.js';
-import { receiptsOf } from './receipts.js';
 import { GroupCommit } from './group-commit.js';
-
-type AppendLetter = Extract<Letter<ShardProtocol>, { type: 'append' }>;
-type RecordLetter = Extract<Letter<ShardProtocol>, { type: 'record' }>;
+import { type AppendLetter, type RecordLetter, Round } from './round.js';
 
 /** A place among the appends at which the writer stands still. */
 class Pause {
@@ -31,9 +24,9 @@ export class Writer {
   readonly #appends = new Denque<AppendLetter | Pause>();
   readonly #spreader: BucketSpreader;
   readonly #chore: Chore;
-  #records: RecordLetter[] = [];
-  /** The publishes whose frames may have reached the journal. A note can safely be stored twice. */
-  #underWay: readonly AppendLetter[] = [];
+  readonly #records: RecordLetter[] = [];
+  /** Its frames may have reached the journal. A note can safely be stored twice, and a publish not. */
+  #underWay: Round | undefined;
   #segmentWanted = false;
 
   constructor(
@@ -78,86 +71,80 @@ export class Writer {
   /** After a crash: only a restart can tell whether the append that was under way is stored. */
   abandon(): void {
     const message = 'The shard crashed while it wrote this. It may or may not have been stored.';
-    for (const letter of this.#underWay) letter.fail(new SpillwayError('OUTCOME_UNKNOWN', message));
+    this.#underWay?.refuseAppends(new SpillwayError('OUTCOME_UNKNOWN', message));
   }
 
   *#writeNext(): Task {
-    const { log } = this.source;
-    const { sizeLimit } = this.upkeep;
-    const records = this.#records.splice(0);
-    let appends = this.#takeAppends();
-    const commit = new GroupCommit(this.source, sizeLimit, this.#spreader, this.nextId);
-    const outcomes: Outcomes[] = [];
+    const { source, upkeep } = this;
+    const { sizeLimit } = upkeep;
+    const round = new Round(this.#takeAppends(), this.#records.splice(0));
+    const commit = new GroupCommit(source, sizeLimit, this.#spreader, this.nextId);
     try {
-      if (appends.length > 0 && this.upkeep.holdsPublishes) yield* this.upkeep.clearForPublishes();
-      for (const { event } of appends)
-        outcomes.push(
+      if (round.appends.length > 0 && upkeep.holdsPublishes) yield* upkeep.clearForPublishes();
+      for (const { event } of round.appends)
+        round.outcomes.push(
           commit.needsJudging(event) ? yield* commit.judge(event) : commit.accept(event),
         );
     } catch (error) {
-      for (const letter of appends) letter.fail(expected(error));
-      appends = [];
+      round.refuseAppends(expected(error));
     }
     this.nextId = commit.nextId;
 
-    const notes: Note[] = records.map(({ event }) => event.note);
-    const receipts = receiptsOf(appends, outcomes);
     const { entries, hashes } = commit;
-    const retiring = this.#segmentWanted && log.active!.fromId < log.endId && log.messages === 0;
-    this.#segmentWanted = false;
-    if (retiring) log.active!.retired = true;
-    this.#underWay = appends;
-    const answer = (): void => {
-      appends.forEach((letter, index) =>
-        letter.reply({ type: 'appended', outcomes: outcomes[index]! }),
-      );
-      for (const letter of records) letter.reply(DONE);
-    };
+    const notes = round.notes();
+    const recording = this.#retire() || round.records.length > 0;
+    // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
+    const onDurable = (): void => void (sizeLimit.applies || round.answer());
     let failure: SpillwayError | undefined;
-    if (entries.length + notes.length + receipts.length > 0 || retiring) {
-      const allNotes = receipts.length > 0 ? notes.concat(receipts) : notes;
-      // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
-      const onDurable = (): void => void (sizeLimit.applies || answer());
-      failure = yield* this.#append({ entries, hashes, notes: allNotes, onDurable });
+    this.#underWay = round;
+    try {
+      if (entries.length + notes.length > 0 || recording)
+        yield* this.appender.append({ entries, hashes, notes, onDurable });
+    } catch (error) {
+      failure = expected(error);
     }
     sizeLimit.settle();
-    if (failure) for (const letter of appends) letter.fail(failure);
-    // The reserve has been given up by now, and it is for these.
-    if (failure?.code === 'NO_SPACE' && (notes.length > 0 || retiring)) {
-      failure = yield* this.#append({ entries: [], hashes: [], notes });
-    }
-    if (failure) for (const letter of records) letter.fail(failure);
-    else if (sizeLimit.overflows) yield* this.source.tools.scope.tolerate(sizeLimit.dropOldest());
+    if (failure) yield* this.#refuse(round, failure, recording);
+    else if (sizeLimit.overflows) yield* source.tools.scope.tolerate(sizeLimit.dropOldest());
+    round.answer();
+    this.#underWay = undefined;
 
-    answer();
-    this.#underWay = [];
     if (entries.length > 0) this.onStored();
     // If the list is in V8's old generation, it would keep its entries alive until a full collection.
     entries.length = 0;
-    this.upkeep.afterAppend(notes.length > 0 || retiring);
+    upkeep.afterAppend(recording);
     const next = this.#appends.peekFront();
     if (next) this.#chore.request();
     if (next instanceof Pause && !this.#segmentWanted) yield* this.#standStill(next);
+  }
+
+  /** Whether the next append begins the segment that `retireSegment` has asked for. */
+  #retire(): boolean {
+    const { log } = this.source;
+    const retiring = this.#segmentWanted && log.active!.fromId < log.endId && log.messages === 0;
+    this.#segmentWanted = false;
+    if (retiring) log.active!.retired = true;
+    return retiring;
+  }
+
+  /** On a full disk it gives up the reserve, which is for what the round is `recording`. */
+  *#refuse(round: Round, failure: SpillwayError, recording: boolean): Task {
+    const { scope, files } = this.source.tools;
+    const full = failure.code === 'NO_SPACE';
+    if (full) yield* scope.tolerate(scope.ask(files, { type: 'setReserve', held: false }));
+    round.refuseAppends(failure);
+    if (!full || !recording) return round.refuseRecords(failure);
+    try {
+      yield* this.appender.append({ entries: [], hashes: [], notes: round.notes() });
+    } catch (error) {
+      yield* this.#refuse(round, expected(error), false);
+    }
   }
 
   *#standStill(pause: Pause): Task {
     this.#appends.shift();
     pause.reached.fire();
     yield* pause.ended.wait();
-  }
-
-  *#append(addition: Addition): Task<SpillwayError | undefined> {
-    const { scope, files } = this.source.tools;
-    try {
-      yield* this.appender.append(addition);
-      return undefined;
-    } catch (error) {
-      const failure = expected(error);
-      if (failure.code === 'NO_SPACE') {
-        yield* scope.tolerate(scope.ask(files, { type: 'setReserve', held: false }));
-      }
-      return failure;
-    }
   }
 
   /** False if the publications are new. */

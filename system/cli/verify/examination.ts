@@ -19,6 +19,7 @@ import {
 import type { HeadReading } from '../../../actors/shard/journal/head.js';
 import { chainFrom, listSegments } from '../../../actors/shard/journal/segment-listing.js';
 import { GroupCursors } from '../../../actors/shard/log/group-cursors.js';
+import { Slab } from '../../../protocols/payloads.js';
 import type { DirectoryEntry } from '../../../protocols/ports.js';
 import type { GroupState } from '../../../protocols/shard.js';
 import { systemDisk } from '../../adapters/disk.js';
@@ -146,7 +147,7 @@ export class Examination {
   #read(segment: ExaminedSegment, bytes: Buffer): void {
     const synced = syncedBytesOf(segment, this.extent);
     const wholeUpTo = synced === Infinity ? Math.max(bytes.length, SEGMENT_HEADER_BYTES) : synced;
-    const frame = new FrameView(bytes);
+    const frame = new FrameView(new Slab(bytes));
     let problem = isSegmentHeader(bytes, segment.path)
       ? undefined
       : 'it does not start as a segment';
@@ -184,7 +185,7 @@ export class Examination {
     const state = frame.nextChecked();
     if (state === 'damaged') return 'bad checksum';
     if (state === 'incomplete') {
-      return offset + FRAME_HEADER_BYTES > frame.bytes.length
+      return offset + FRAME_HEADER_BYTES > frame.slab.bytes.length
         ? 'the file ends too soon'
         : 'a frame runs past the end of the file';
     }
@@ -201,7 +202,7 @@ export class Examination {
 
   /** The offset of the first whole frame at or after damage that can follow the frames before it. */
   #findFrame(frame: FrameView, offset: number): number | undefined {
-    const { bytes } = frame;
+    const { bytes } = frame.slab;
     const idLimit = this.head.wholeSlots === 2 ? this.idLimit : Infinity;
     const fits = (start: number): boolean =>
       frame.tryAt(start) && frame.fromId >= (this.#nextId ?? 0) && frame.endId <= idLimit;

@@ -45,8 +45,7 @@ function bridge(gap: Gap, opening: OpeningNote | undefined): Buffer {
     ? [{ ...opening, groups }]
     : groups.map((group) => ({ type: 'group', group }));
   const notes = gap.offset <= SEGMENT_HEADER_BYTES ? restated : [];
-  const writer = new FrameWriter({ fromId, endId, timestamp, notes, entries: [] });
-  return writer.writeTo(Buffer.alloc(writer.maxBytes));
+  return new FrameWriter({ fromId, endId, timestamp, notes, entries: [] }).write();
 }
 
 /** Resolves to the file's new size. */
