@@ -110,6 +110,11 @@ export class Runtime {
     this.#environment.scheduler.takeInFromSocket(receive);
   }
 
+  /** Calls `send`, from the end of a tick. What it sends may be answered before this returns. */
+  takeInAtTick(send: () => void): void {
+    this.liveness.defer(() => this.#environment.scheduler.takeInAtTick(send));
+  }
+
   request<Protocol extends Exchange, const Request extends Protocol['event']>(
     to: Ref<Protocol>,
     request: Request,

@@ -59,8 +59,7 @@ export class Scheduler {
     actor.scheduled = true;
     this.#line.push(actor);
     if (this.#running || this.#tickPlanned) return;
-    if (!this.#wakeUp) this.#allow(MAX_TICKS_MS);
-    this.#wake();
+    this.#beginTicks();
     if (this.#turnOver) return;
     this.#tickPlanned = true;
     // Unlike a microtask, this runs after all callers that one turn has resumed.
@@ -106,6 +105,15 @@ export class Scheduler {
     if (this.#line.length > 0) this.#takeTurn();
   }
 
+  /** Takes in what has gathered, at the end of its tick. Serving it takes no further one. */
+  takeInAtTick(send: () => void): void {
+    this.#nowMs = this.clock.elapsedMs();
+    this.#collect(send);
+    if (this.#line.length === 0) return;
+    this.#beginTicks();
+    if (!this.#over()) this.#run();
+  }
+
   /** Leaves the mail that `receive` sends for the caller to have served. */
   #collect(receive: () => void): void {
     this.#running = true;
@@ -116,11 +124,18 @@ export class Scheduler {
     }
   }
 
+  /** The wake-up marks where the event loop has turned, and so ends the ticks' allowance. */
+  #beginTicks(): void {
+    if (this.#wakeUp) return;
+    this.#allow(MAX_TICKS_MS);
+    this.#wake();
+  }
+
   #takeTurn(): void {
     this.#allow(MAX_TURN_MS);
     if (this.#parked.length > 0) this.#collect(this.#unpark);
     this.#run();
-    this.#turnAtMs = this.#nowMs;
+    this.#turnAtMs = this.clock.elapsedMs();
   }
 
   readonly #unpark = (): void => {
@@ -141,6 +156,10 @@ export class Scheduler {
 
   #spent(): boolean {
     this.#nowMs = this.clock.elapsedMs();
+    return this.#over();
+  }
+
+  #over(): boolean {
     return (this.#turnOver ||= this.#nowMs > this.#deadlineMs || this.#eventsLeft <= 0);
   }
 
@@ -155,7 +174,7 @@ export class Scheduler {
       }
       if (more) this.#line.push(actor);
       else actor.scheduled = false;
-      if (this.#spent() || this.#line.length === 0) break;
+      if (this.#line.length === 0 || this.#spent()) break;
     }
     this.#running = false;
     this.current = undefined;

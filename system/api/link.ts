@@ -47,7 +47,7 @@ export function newReaderKey(): ReaderKey {
 export abstract class Link {
   readonly outbox = new Outbox({
     // Unlike a microtask, this runs after all callers that one reply has resumed.
-    soon: (flush) => process.nextTick(flush),
+    soon: () => process.nextTick(this.#endTick),
     send: (request, onReply) =>
       this.send({ to: 'router', request }, onReply as (reply: Event) => void),
     release: (publications) => this.here.gate.release(publications),
@@ -60,6 +60,7 @@ export abstract class Link {
   abstract readonly shardCount: number;
   /** False while a lost connection is being made anew. */
   abstract readonly connected: boolean;
+  readonly #endTick = (): void => this.endTick();
   #purges = 0;
 
   constructor(readonly here: Surroundings) {}
@@ -80,6 +81,11 @@ export abstract class Link {
 
   /** See `OutboxHooks`. */
   overlaps?(queue: string): boolean;
+
+  /** Sends the tick's publishes. */
+  protected endTick(): void {
+    this.outbox.flush();
+  }
 
   checkOpen(): void {
     if (this.closed) throw closedError();

@@ -24,6 +24,10 @@ export class LocalLink extends SystemLink {
     else throw new Error('The embedding program calls its system directly.');
   }
 
+  protected override endTick(): void {
+    this.system.runtime.takeInAtTick(this.outbox.flush);
+  }
+
   /** For the actors that only this process can reach. */
   request<Protocol extends Exchange, const Request extends Protocol['event']>(
     to: Ref<Protocol>,
