@@ -22,6 +22,8 @@ const plain = new Packr({
   variableMapSize: true,
 });
 
+const sharing = new Packr({ useRecords: false, copyBuffers: false });
+
 /**
  * MessagePack has one type for both objects and Maps. A value with a Map in it therefore has its
  * objects written as msgpackr's records, after the one byte that MessagePack never uses.
@@ -49,4 +51,9 @@ export function encodeValue(value: unknown): Buffer {
 export function decodeValue(bytes: Uint8Array, start = 0, end = bytes.length): unknown {
   if (bytes[start] !== RECORDS_MARK) return plain.unpack(bytes, { start, end });
   return withRecords.unpack(bytes, { start: start + 1, end });
+}
+
+/** Decodes what `encodeValue` made. Its Buffers are views on `bytes`, and cost no allocation each. */
+export function decodeSharing(bytes: Buffer): unknown {
+  return sharing.unpack(bytes);
 }

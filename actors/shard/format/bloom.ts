@@ -4,8 +4,8 @@
 const BITS_PER_KEY = 14;
 const PROBES = 5;
 
-export function createBloom(keys: number): Uint8Array {
-  return new Uint8Array(8 * Math.ceil((keys * BITS_PER_KEY) / 64));
+export function createBloom(keys: number): Buffer {
+  return Buffer.alloc(8 * Math.ceil((keys * BITS_PER_KEY) / 64));
 }
 
 function wordStart(bloom: Uint8Array, hash: number): number {

@@ -136,7 +136,7 @@ export class KeyIndex {
 
   #loadBloom(run: Run, stripe: number): Uint8Array | undefined {
     if (this.#hasRoomForBlooms()) {
-      this.#keepBloom(run, stripe, new Uint8Array(this.#read(run, run.bloomKey(stripe))));
+      this.#keepBloom(run, stripe, Buffer.from(this.#read(run, run.bloomKey(stripe))));
     }
     return run.blooms[stripe];
   }

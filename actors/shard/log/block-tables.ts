@@ -1,5 +1,5 @@
 import type { IndexEntry } from '../../../protocols/ports.js';
-import { decodeValue, encodeValue } from '../../../protocols/values.js';
+import { decodeSharing, encodeValue } from '../../../protocols/values.js';
 import { formatSegmentName } from '../format/segment-file.js';
 import type { ShardTools } from '../shard-tools.js';
 import type { Block, Segment } from './segment.js';
@@ -49,7 +49,7 @@ export class BlockTables {
     this.trim();
     const key = this.#keyOf(segment);
     const stored = this.tools.index.get(key) ?? this.tools.indexDamaged(key);
-    segment.blocks = (decodeValue(stored) as StoredBlock[]).map(decodeBlock);
+    segment.blocks = (decodeSharing(Buffer.from(stored)) as StoredBlock[]).map(decodeBlock);
     for (const block of segment.blocks) this.count(segment, block);
     return segment.blocks;
   }
