@@ -11,6 +11,13 @@ export function warningsAbout(checked: NativeConfig): string[] {
       `The role ${quote(role)} is not defined in credentials.roles, and grants nothing.`,
     );
   }
+  for (const [name, { password }] of Object.entries(checked.credentials?.users ?? {})) {
+    // Tarantool's `guest` never has one.
+    if (password || name === 'guest') continue;
+    warnings.push(
+      `The user ${quote(name)} has no password, and cannot log in. In YAML, one that starts with "#" or "&" needs quotes.`,
+    );
+  }
   if (ignored.includes('config.etcd')) {
     warnings.push(
       'These settings are a copy that loadConfig made, and do not follow etcd. To follow it, pass the path of the file.',

@@ -1,4 +1,4 @@
-import { printable } from './text.js';
+import { printable, quote } from './text.js';
 
 /** Every error code, and whether the same request can succeed later without being changed. */
 const RETRYABLE = {
@@ -104,4 +104,8 @@ export function notAMember(): SpillwayError {
   return fenced(
     'The membership has ended: it was evicted, closed or cut off, or its group restarted or moved',
   );
+}
+
+export function unknownGroup(queue: string, group: string): SpillwayError {
+  return invalidRequest('request', `the queue ${quote(queue)} has no group ${quote(group)}`);
 }

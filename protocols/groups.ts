@@ -10,6 +10,7 @@ import type { Done, Exchange, Notice } from './exchange.js';
 import { MAX_TIMER_MS } from './limits.js';
 import type { Outlet } from './outlet.js';
 import type { ReaderKey } from './router.js';
+import type { Sifted } from './shard.js';
 import { type From, type GroupMessage, type ReadOptions, readOptionsShape } from './messages.js';
 
 export interface GroupOptions extends ReadOptions {
@@ -244,6 +245,13 @@ export interface MessageFound {
   readonly message: GroupMessage | undefined;
 }
 
+/** Finds those of a member's messages that the queue has dropped since they were read. */
+export interface Sift {
+  readonly type: 'sift';
+  readonly member: string;
+  readonly places: readonly (readonly [partition: number, id: number])[];
+}
+
 /** Copies a message that the member has been given to a dead-letter queue. */
 export interface Bury extends Omit<Reread, 'type' | 'outlet'> {
   readonly type: 'bury';
@@ -284,6 +292,7 @@ export type GroupRequests =
   | Exchange<Unread, Done>
   | Exchange<ReleasePartition, Done>
   | Exchange<Reread, MessageFound>
+  | Exchange<Sift, Sifted>
   | Exchange<Bury, Done>
   | Exchange<Seek, Done>
   | Exchange<DeleteGroup, Done>

@@ -52,6 +52,8 @@ export const PATIENT_POLL_MS = 5000;
 export const MAX_READ_AHEAD_BATCHES = 16;
 /** A reader gives back those that it has not taken by then. */
 export const READ_AHEAD_MS = 100;
+/** Waiting messages that a worker asks about at once, to learn whether they are still retained. */
+export const MAX_SIFTED_MESSAGES = 1000;
 
 // Groups
 

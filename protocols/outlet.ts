@@ -13,6 +13,10 @@ export class Outlet {
     return this.#bytes >= MAX_OUTLET_BYTES;
   }
 
+  get holdsUp(): boolean {
+    return this.full && this.sleepers.size > 0;
+  }
+
   add(bytes: number): void {
     this.#bytes += bytes;
     if (this.sleepers.size > 0 && !this.full) this.sleepers.values().next().value!();

@@ -105,6 +105,18 @@ export interface Located extends ShardPosition {
   readonly type: 'located';
 }
 
+/** Finds those of these messages that retention, a purge or `keep_latest` has dropped. */
+export interface SiftIds {
+  readonly type: 'sift';
+  readonly ids: readonly number[];
+}
+
+export interface Sifted {
+  readonly type: 'sifted';
+  /** Indexes into the request's list. */
+  readonly dropped: readonly number[];
+}
+
 /** What one shard keeps of a group. */
 export interface GroupState {
   readonly name: string;
@@ -219,6 +231,7 @@ export type ShardProtocol =
   | Exchange<Append, Appended>
   | Exchange<Scan, Scanned>
   | Exchange<Locate, Located>
+  | Exchange<SiftIds, Sifted>
   | Exchange<RecordNote, Done>
   | Exchange<ListGroups, GroupsListed>
   | Exchange<Measure, Measured>

@@ -1,5 +1,5 @@
 import type { Details } from '../../protocols/dump.js';
-import { fenced, invalidRequest, SpillwayError } from '../../protocols/errors.js';
+import { fenced, invalidRequest, SpillwayError, unknownGroup } from '../../protocols/errors.js';
 import type * as Groups from '../../protocols/groups.js';
 import { MAX_MEMBERS } from '../../protocols/limits.js';
 import { filterOf, type From, isFiltered } from '../../protocols/messages.js';
@@ -15,6 +15,7 @@ import type { Holding } from './holding.js';
 import { Member } from './member.js';
 import { MemberPoll } from './member-poll.js';
 import { Roster } from './roster.js';
+import { sift } from './sifting.js';
 import { StoredGroup } from './stored-group.js';
 import { Watchdog } from './watchdog.js';
 
@@ -92,6 +93,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
         );
       case 'reread':
         return context.serve(letter, this.#reread(letter.event));
+      case 'sift':
+        return context.serve(letter, sift(this.#tools, letter.event));
       case 'bury':
         return context.serve(letter, done(this.#bury(letter.event)));
       case 'seek':
@@ -299,10 +302,6 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
   #checkExists(): void {
     if (!this.#stored.filter) throw unknownGroup(this.identity.queue, this.identity.group);
   }
-}
-
-export function unknownGroup(queue: string, group: string): SpillwayError {
-  return invalidRequest('request', `the queue ${quote(queue)} has no group ${quote(group)}`);
 }
 
 export function consumerGroup(

@@ -13,6 +13,8 @@ import type { Holding } from './holding.js';
 import type { StoredGroup } from './stored-group.js';
 
 const PREFIX = 'spillway.';
+/** Stands for `PREFIX` in the keys that a message had of its own, as one that is a letter does. */
+const OWN_PREFIX = `${PREFIX}own.`;
 const REDRIVE_BATCH = 100;
 
 function scan(
@@ -65,7 +67,7 @@ export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task 
     routingKey,
     // The identity tells a queue from an earlier one of its name, whose ids it repeats.
     deduplicationKey: JSON.stringify([queue, shard, identity, id, group]),
-    metadata: { ...ownMetadata(message), ...Object.fromEntries(origin) },
+    metadata: Object.fromEntries([...setAside(message), ...origin]),
   };
   try {
     yield* scope.ask(router, {
@@ -80,9 +82,20 @@ export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task 
   }
 }
 
+function setAside({ metadata = {} }: Message): [string, string][] {
+  return Object.entries(metadata).map(([key, value]) => [swap(key, PREFIX, OWN_PREFIX), value]);
+}
+
+/** That of the letter's message. */
 function ownMetadata({ metadata = {} }: Message): Record<string, string> | undefined {
-  const own = Object.entries(metadata).filter(([key]) => !key.startsWith(PREFIX));
+  const own = Object.entries(metadata)
+    .filter(([key]) => !key.startsWith(PREFIX) || key.startsWith(OWN_PREFIX))
+    .map(([key, value]) => [swap(key, OWN_PREFIX, PREFIX), value] as const);
   return own.length > 0 ? Object.fromEntries(own) : undefined;
+}
+
+function swap(key: string, prefix: string, other: string): string {
+  return key.startsWith(prefix) ? other + key.slice(prefix.length) : key;
 }
 
 /** Hands the group's dead letters back to it: those that are there now and have not been before. */

@@ -1,7 +1,7 @@
 import { checkFilter, findQueue } from '../../config/topology.js';
 import { check } from '../../protocols/check.js';
 import type { Details } from '../../protocols/dump.js';
-import { expected, notAMember, SpillwayError } from '../../protocols/errors.js';
+import { expected, notAMember, SpillwayError, unknownGroup } from '../../protocols/errors.js';
 import {
   DONE,
   type Done,
@@ -18,7 +18,7 @@ import type { ShardProtocol } from '../../protocols/shard.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf, Observer } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { done, type Task } from '../runtime/task.js';
-import { consumerGroup, unknownGroup } from './consumer-group.js';
+import { consumerGroup } from './consumer-group.js';
 import type { GroupServices } from './group-tools.js';
 
 type GroupRef = Ref<Groups.ConsumerGroupProtocol>;
@@ -76,6 +76,7 @@ class Orchestrator implements Behaviour<Groups.OrchestratorProtocol> {
       case 'unread':
       case 'release':
       case 'reread':
+      case 'sift':
       case 'bury':
         return this.#passOn(letter);
       case 'join':

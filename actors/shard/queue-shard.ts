@@ -1,6 +1,6 @@
 import type { Details } from '../../protocols/dump.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
-import type { Scan, Scanned, ShardProtocol } from '../../protocols/shard.js';
+import type { Scan, Scanned, ShardProtocol, Sifted, SiftIds } from '../../protocols/shard.js';
 import { newClientKey } from '../../protocols/spilling.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -13,7 +13,7 @@ import { Log } from './log/log.js';
 import { BlockLoader } from './reading/block-loader.js';
 import { LagCounter } from './reading/lag.js';
 import { scanLog } from './reading/scan.js';
-import { everything, findFirst, type Source } from './reading/walk.js';
+import { everything, findFirst, isRetained, type Source } from './reading/walk.js';
 import { Recovery } from './recovery.js';
 import type { ShardOptions, ShardTools } from './shard-tools.js';
 import { Upkeep } from './upkeep/upkeep.js';
@@ -94,6 +94,8 @@ class QueueShard implements Behaviour<ShardProtocol> {
         return context.serve(letter, this.#scan(letter.event));
       case 'locate':
         return context.serve(letter, this.#locate(letter.event));
+      case 'sift':
+        return context.serve(letter, this.#sift(letter.event));
       case 'listGroups':
         return letter.reply({ type: 'groupsListed', groups: this.#source.log.groups.all });
       case 'measure':
@@ -169,6 +171,15 @@ class QueueShard implements Behaviour<ShardProtocol> {
     const { identity, endId } = this.#source.log;
     const first = yield* findFirst(this.#source, { ...everything(0), notBeforeMs }, endId);
     return { type: 'located', identity, position: first?.id ?? endId };
+  }
+
+  *#sift({ ids }: SiftIds): Task<Sifted> {
+    const { retention } = this.#upkeep;
+    if (retention.due) yield* this.context.tolerate(retention.catchUp());
+    const dropped: number[] = [];
+    for (const [index, id] of ids.entries())
+      if (!(yield* isRetained(this.#source, id))) dropped.push(index);
+    return { type: 'sifted', dropped };
   }
 
   *#measure({ group: wanted }: Measure): Task<Measured> {

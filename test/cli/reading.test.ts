@@ -127,7 +127,8 @@ describe('spillway stats and groups', () => {
     const [[{ group, lag, members }]] = jsonLines(await cli.output(['groups', '--json', ...where]));
     assert.deepEqual([group, lag, members], ['billing', 1200, []]);
     await cli.output(['groups', 'delete', 'q', 'billing', ...where]);
-    assertFailed(await cli.run(['groups', 'q', 'billing', ...where]), 1, /has no group "billing"/);
+    for (const command of [['groups'], ['groups', 'delete']])
+      assertFailed(await cli.run([...command, 'q', 'billing', ...where]), 1, /no group "billing"/);
   });
 
   it('redrives dead letters', async () => {

@@ -162,6 +162,14 @@ cluster:
     assert.doesNotMatch(JSON.stringify(settings), /987654/);
   });
 
+  it('warns of a password that YAML has taken for a comment or an anchor', async () => {
+    for (const password of ['#hunter2', '&hunter2']) {
+      const text = `credentials:\n  users:\n    ann:\n      password: ${password}\n`;
+      const { warnings } = await readYaml(text);
+      assert.match(warnings.join('\n'), /^The user "ann" has no password.*needs quotes\.$/);
+    }
+  });
+
   it('checks them', async () => {
     assert.match(
       await yamlRefusal('credentials: {roles: {a: {privileges: [{permissions: [raed]}]}}}'),

@@ -232,6 +232,39 @@ describe('consume', () => {
       assert.equal((await drain(jobs, {}, 'new')).length, 7);
     });
 
+    it('are redriven only as far as they fit, also where the oldest may be dropped', async () => {
+      const retention = { max_bytes: 30, overflow: 'drop_oldest' };
+      const { jobs } = await open({ queue: { retention } });
+      const payloads = range(8).map((n) => String(n).repeat(10));
+      const worker = jobs.consume('g', () => assert.fail(), options);
+      for (const payload of payloads) await jobs.publish({ payload }).then(() => caughtUp(jobs));
+      await worker.close();
+      const redriven = [];
+      for (let round = 0; round < 2; round++) {
+        await assert.rejects(jobs.group('g').redrive('dead'), failure('QUEUE_FULL', /the rest/));
+        redriven.push(...(await drain(jobs)));
+      }
+      assert.equal(await jobs.group('g').redrive('dead'), 2);
+      assert.deepEqual([...redriven, ...(await drain(jobs))], payloads);
+    });
+
+    it('give a message that is itself a letter its own metadata back', async () => {
+      const { jobs, dead } = await open();
+      const metadata = { a: 'b', 'spillway.queue': 'first', 'spillway.own.id': '7' };
+      await jobs.publish({ payload: 1, metadata });
+      const worker = jobs.consume('g', () => assert.fail(), options);
+      await caughtUp(jobs);
+      await worker.close();
+      const [letter] = await readAll(dead);
+      assert.deepEqual(
+        [letter.metadata['spillway.queue'], letter.metadata['spillway.own.queue']],
+        ['jobs', 'first'],
+      );
+      await jobs.group('g').redrive('dead');
+      const seen = await new Promise((resolve) => jobs.consume('g', resolve));
+      assert.deepEqual(seen.metadata, metadata);
+    });
+
     it('come back when a redriven message fails again, and wait for the next redrive', async () => {
       const { jobs, dead } = await open();
       await publishNumbers(jobs, 150);

@@ -445,19 +445,24 @@ describe('the HTTP API', () => {
       assert.deepEqual(payloadsOf({ messages }), ['first', ...taken].slice(0, 100));
     });
 
-    it("holds a user's polls while its replies are not read, and cuts the slow reader", async () => {
+    it("holds a user's polls only while several replies are not read, and cuts the slow readers", async () => {
       const clock = new ManualClock();
       const { sw, wire } = await serve(USERS, clock);
       await sw.queue('jobs').publish({ payload: Buffer.alloc(15 * MiB) });
-      const slow = (await wire()).post(POLL, '', headersOf(login('ann')));
-      await new Promise((resolve) => slow.socket.once('data', () => resolve(slow.socket.pause())));
       const fromEnd = (name) => new HttpClient(sw, login(name)).ok(POLL, { from: 'end' });
+      for (let count = 0; count < limits.MAX_OUTLET_BYTES / limits.MAX_POLL_BYTES; count++) {
+        await fromEnd('ann');
+        const { socket } = (await wire()).post(POLL, '', headersOf(login('ann')));
+        await new Promise((resolve) => socket.once('data', () => resolve(socket.pause())));
+      }
       const held = watch(fromEnd('ann'));
       await until(() => openPolls(sw) === 1);
       await fromEnd('bob');
       assert.equal(held.state, 'pending');
+      assert.match(sw.dump().diagnosis.join(), /Polls over HTTP wait/);
       await clock.advance(transferMs(21 * MiB));
       await until(() => held.state === 'resolved');
+      assert.doesNotMatch(sw.dump().diagnosis.join(), /Polls over HTTP/);
     });
 
     it('answers what is open as it closes', async () => {

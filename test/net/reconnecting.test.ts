@@ -324,6 +324,22 @@ describe('a client that loses its connection', () => {
     assert.deepEqual({ errors, handled }, { errors: [], handled: ['first', 'second'] });
   });
 
+  it("keeps a worker from 'end' going when the server comes back with other data", async () => {
+    await begin();
+    const handled = [];
+    const worker = jobs.consume('g', ({ payload }) => handled.push(payload), { from: 'end' });
+    await until(() => worker.partitions.length === 4);
+    proxy.refusing = true;
+    proxy.cut();
+    await sw.deleteQueue('jobs');
+    await sw.close();
+    sw = await net.serve();
+    await sw.queue('jobs').publish({ payload: 'before it is back' });
+    Object.assign(proxy, { target: sw.url, refusing: false });
+    await Promise.race([worker.done, until(() => handled.length > 0)]);
+    assert.deepEqual(handled, ['before it is back']);
+  });
+
   it('sends a join again that a closing server has cut short', async () => {
     const faulty = new FaultyDisk();
     await begin({ wal: { mode: 'fsync' } }, {}, { ports: { disk: faulty.disk } });

@@ -159,3 +159,12 @@ export function* findFirst(
   yield* new Walk(source, selection).to(endId, { visit }, false);
   return found;
 }
+
+/** Whether a message that was once stored under this id is still there. */
+export function* isRetained(source: Source, id: number): Task<boolean> {
+  const { log } = source;
+  if (id < log.firstId || id >= log.endId || log.superseded.has(id)) return false;
+  // A compaction forgets the ids that it has left out.
+  if (log.segmentAt(id).generation === 0) return true;
+  return (yield* findFirst(source, everything(id), id + 1)) !== undefined;
+}

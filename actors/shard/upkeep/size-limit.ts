@@ -1,3 +1,4 @@
+import type { Publication } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
 import type { Shed } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
@@ -29,18 +30,22 @@ export class SizeLimit {
   }
 
   /** Makes room for a publication by dropping what is committed, or refuses it. */
-  *admit(sizeBytes: number, growthBytes: number): Task {
+  *admit({ sizeBytes, audience }: Publication, growthBytes: number): Task {
     const limit = (): string =>
       `retention.max_bytes of ${quote(this.tools.settings().name)} is ${this.#maxBytes}`;
     if (sizeBytes > this.#maxBytes) {
       const problem = `The publish has ${sizeBytes} bytes, and ${limit()}.`;
       throw new SpillwayError('TOO_LARGE', `${problem} Split it, or raise the limit.`);
     }
-    if (this.#dropsOldest) return;
+    // A letter is redriven once, so it must not push out those before it.
+    if (this.#dropsOldest && audience === undefined) return;
     if (growthBytes > 0 && this.#excessBytes(growthBytes) > 0) {
       yield* this.#shedCommitted(growthBytes);
       if (this.#excessBytes(growthBytes) > 0) {
-        const advice = 'Let its groups catch up, raise the limit, or set overflow: drop_oldest.';
+        const advice =
+          audience === undefined
+            ? 'Let its groups catch up, raise the limit, or set overflow: drop_oldest.'
+            : 'Let its groups catch up or raise the limit, and redrive the rest.';
         throw new SpillwayError('QUEUE_FULL', `The queue is full: ${limit()}. ${advice}`);
       }
     }

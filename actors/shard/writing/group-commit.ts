@@ -120,7 +120,7 @@ export class GroupCommit {
       outcomes.accept(tools.shardName, this.nextId, 1, holder !== undefined);
       this.#store(publication, draft, holder !== undefined);
     }
-    if (this.sizeLimit.applies) yield* this.sizeLimit.admit(publication.sizeBytes, growthBytes);
+    if (this.sizeLimit.applies) yield* this.sizeLimit.admit(publication, growthBytes);
     return outcomes;
   }
 

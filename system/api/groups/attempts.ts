@@ -60,6 +60,7 @@ export class Attempts {
 
   run(job: Job): void {
     const { handler, payloads } = this.tools;
+    if (job.dropped) return this.#giveUp(job);
     job.runningMs = -1;
     job.attempts += 1;
     const before = this.#timedOut.size > 0 ? this.#timedOut.get(job.lane.partition) : undefined;
@@ -96,6 +97,12 @@ export class Attempts {
     dispatcher.finish(job);
   }
 
+  /** Its message has been buried, or dropped by the queue. */
+  #giveUp(job: Job): void {
+    if (this.#troubles.delete(job)) this.tools.membership.syncNow();
+    this.tools.dispatcher.finish(job);
+  }
+
   async #fail(job: Job, error: unknown): Promise<void> {
     const { link, dispatcher, options } = this.tools;
     const { deadLetter, retries = DEFAULT_RETRIES, backoff = {}, onError } = options;
@@ -108,10 +115,7 @@ export class Attempts {
     const burying = spent && deadLetter !== undefined;
     const refusal = burying ? await this.#bury(job, deadLetter, error) : undefined;
     if (job.lane.abandoned) return dispatcher.dismiss(job);
-    if (burying && !refusal) {
-      if (this.#troubles.delete(job)) this.tools.membership.syncNow();
-      return dispatcher.finish(job);
-    }
+    if (burying && !refusal) return this.#giveUp(job);
     this.#noteTrouble(job, error, spent, refusal);
     if (!job.lane.draining) {
       const delayMs = backoffMs(backoff, job.attempts);
@@ -175,7 +179,7 @@ export class Attempts {
       return expected(failure).code;
     }
     this.#meter.deadLetters += 1;
-    const message = `A handler threw ${kindOfError(cause)}, and its message went to the dead-letter queue.`;
+    const message = `${whatFailed(job, cause)}, and its message went to the dead-letter queue.`;
     link.here.logger.warn({ ...this.#fields(job), deadLetter }, message);
     return undefined;
   }
@@ -199,7 +203,7 @@ export class Attempts {
     if (!turnedForever && (attempts & (attempts - 1)) !== 0) return;
     link.here.logger.warn(
       this.#fields(job),
-      `A handler threw ${error}. ${fateOf(trouble)}, and its key waits.`,
+      `${whatFailed(job, cause)}. ${fateOf(trouble)}, and its key waits.`,
     );
   }
 
@@ -224,6 +228,10 @@ export class Attempts {
       if (dispatcher.running.size > 0) this.#planTick();
     });
   }
+}
+
+function whatFailed({ overdue }: Job, cause: unknown): string {
+  return overdue ? 'A handler ran out of time' : `A handler threw ${kindOfError(cause)}`;
 }
 
 function describe(thrown: unknown): string {

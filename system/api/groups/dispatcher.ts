@@ -3,12 +3,14 @@ import { Chain } from '../../../actors/runtime/chain.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import type { GroupPolled } from '../../../protocols/groups.js';
 import type { Tally } from '../link.js';
-import { Job, Lane } from './lane.js';
+import { Job, Lane, type Sighting } from './lane.js';
 
 /** What a message takes on the heap besides its content. */
 const JOB_HEAP_BYTES = 400;
 
 export interface DispatcherHooks {
+  /** Whether the next job may start. If not, `pump` has to be called again. */
+  admits(job: Job): boolean;
   /** Runs a job, and later calls `finish` or `suspend` with it. */
   run(job: Job): void;
   /** A lane's finished prefix has grown, or it has nothing more to do before its hand-over. */
@@ -42,7 +44,7 @@ export class Dispatcher {
   }
 
   /** Takes a poll's messages, but for those of a partition that was revoked on their way here. */
-  add({ messages, offsets, sizeBytes }: GroupPolled): void {
+  add({ messages, offsets, sizeBytes }: GroupPolled, sighting: Sighting): void {
     const lanes = new Map<number, Lane>();
     for (const { partition, epoch } of offsets) {
       const lane = this.lanes.get(partition);
@@ -53,7 +55,7 @@ export class Dispatcher {
       const lane = lanes.get(message.partition);
       if (!lane) continue;
       const key = this.concurrency === undefined ? '' : message.shardingKey;
-      const job = new Job(lane, message, key, this.#sequence++, jobBytes);
+      const job = new Job(lane, message, key, this.#sequence++, jobBytes, sighting);
       this.account.add(jobBytes);
       if (lane.add(job)) this.#makeReady(job);
     }
@@ -129,8 +131,9 @@ export class Dispatcher {
     if (this.#pumping) return;
     this.#pumping = true;
     while (!this.paused && this.running.size < (this.concurrency ?? Infinity)) {
-      const job = this.#ready.shift();
-      if (!job) break;
+      const job = this.#ready.peekFront();
+      if (!job || !this.hooks.admits(job)) break;
+      this.#ready.shift();
       this.running.add(job);
       this.hooks.run(job);
     }

@@ -3,10 +3,18 @@ import { Link } from '../../../actors/runtime/chain.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
 import type { Cancel } from '../../../protocols/ports.js';
 
+/** When the queue was last seen to have a message, and how many purges its link had made by then. */
+export interface Sighting {
+  readonly atMs: number;
+  readonly purges: number;
+}
+
 /** One message on its way through the handler. */
 export class Job extends Link {
   attempts = 0;
   done = false;
+  /** The queue has it no more, so it is finished without a call. */
+  dropped = false;
   /** Whether its payload is the schema's output already. */
   parsed = false;
   /** The next message of its key, which waits for it. */
@@ -29,6 +37,7 @@ export class Job extends Link {
     readonly sequence: number,
     /** About. */
     readonly sizeBytes: number,
+    public sighting: Sighting,
   ) {
     super();
     this.id = message.id;

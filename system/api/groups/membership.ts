@@ -37,7 +37,8 @@ export class Membership {
   closed = false;
   readonly #held = new Set<number>();
   readonly #reader = newReaderKey();
-  readonly #from: Promise<From | undefined>;
+  readonly #createdAt: Date;
+  #from: Promise<From | undefined>;
   #lineage = randomUUID();
   #term: Term | undefined;
 
@@ -49,6 +50,7 @@ export class Membership {
     private readonly listener: MembershipListener,
   ) {
     const { from } = options;
+    this.#createdAt = new Date(link.here.clock.now());
     // The end is where it is now, not where it is when the group's actor has started.
     this.#from =
       from === 'end'
@@ -142,6 +144,15 @@ export class Membership {
       Object.assign(term, { member, placing });
       this.#planSync(term, syncTimeoutMs);
     } catch (error) {
+      if (
+        this.options.from === 'end' &&
+        typeof from === 'string' &&
+        hasCode(error, 'CURSOR_INVALID')
+      ) {
+        // The server has come back with other data, in which that end is no place.
+        this.#from = Promise.resolve(this.#createdAt);
+        return this.#join(term);
+      }
       // Partitions may have been assigned although the reply was lost.
       if (this.#term === term) this.#end(this.link.connected ? 'restart' : 'disconnected');
       throw error;

@@ -22,6 +22,7 @@ import { Dispatcher } from './dispatcher.js';
 import type { Lane } from './lane.js';
 import { Membership } from './membership.js';
 import { announceAssigned, announceRevoked, callHost, groupOptionsOf } from './options.js';
+import { Sieve } from './sieve.js';
 
 /** A partition with this many unfinished messages is not read, until half of them are done. */
 const MIN_WINDOW = 200;
@@ -37,6 +38,7 @@ export class Worker {
   readonly #options: ConsumeOptions;
   readonly #membership: Membership;
   readonly #dispatcher: Dispatcher;
+  readonly #sieve: Sieve;
   readonly #account: Tally;
   readonly #window: number;
   readonly #readerBell = new Bell();
@@ -80,6 +82,7 @@ export class Worker {
     this.#window = Math.max(MIN_WINDOW, 2 * (concurrency ?? 0));
     this.#account = link.here.openAccount(`${queue}.${group}`);
     const dispatcher = (this.#dispatcher = new Dispatcher(concurrency, this.#account, {
+      admits: (job) => this.#sieve.passes(job),
       run: (job) => attempts.run(job),
       progressed: (lane) => this.#progressed(lane),
     }));
@@ -88,6 +91,12 @@ export class Worker {
       revoked: (partitions, reason) => this.#revoked(partitions, reason),
       report: () => attempts.report(),
     }));
+    this.#sieve = new Sieve(
+      link,
+      membership,
+      () => this.#lanes,
+      () => dispatcher.pump(),
+    );
     const attempts: Attempts = new Attempts({
       link,
       membership,
@@ -216,9 +225,10 @@ export class Worker {
         for (const lane of full) this.#full.add(lane);
         const skip = full.map(({ partition }) => partition);
         if (this.#closing) return;
-        this.#dispatcher.add(
-          await membership.request({ type: 'poll', member, skip, patient: true, batches }),
+        const [polled, sighting] = await this.#sieve.sight(() =>
+          membership.request({ type: 'poll', member, skip, patient: true, batches }),
         );
+        this.#dispatcher.add(polled, sighting);
         failures = 0;
       } catch (error) {
         if (!this.#closing) await this.#recover(error, ++failures, this.#readerBell);

@@ -1,3 +1,4 @@
+import { unknownGroup } from '../../../protocols/errors.js';
 import type { From } from '../../../protocols/messages.js';
 import { quote } from '../../../protocols/text.js';
 import { counted } from '../../inspect/wording.js';
@@ -39,6 +40,9 @@ export async function redrive(
 
 export async function remove(queue: string, group: string, options: PlaceOptions): Promise<void> {
   await using session = await openSession(options, { changes: true });
-  await session.client.queue(queue).group(group).delete();
+  const handle = session.client.queue(queue);
+  // The call takes a group that is gone as deleted, but here the name is more likely mistyped.
+  if (!Object.hasOwn((await handle.stats()).groups, group)) throw unknownGroup(queue, group);
+  await handle.group(group).delete();
   await stdout.print([`Deleted ${describe(queue, group)}.`]);
 }

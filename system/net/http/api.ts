@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { PublishGate } from '../../../actors/router/publish-gate.js';
 import { closedError } from '../../../protocols/errors.js';
 import type { Principal } from '../../../protocols/gateway.js';
-import { DRAIN_MS, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
+import { DRAIN_MS, MAX_POLL_BYTES, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { stringify } from '../../json/stringify.js';
 import { send } from '../page/reply.js';
@@ -11,6 +11,9 @@ import { Bodies } from './bodies.js';
 import { Call } from './call.js';
 import { Desk } from './desk.js';
 import { findRoute } from './routes.js';
+
+const HELD_UP =
+  'Polls over HTTP wait, since clients of the same user have not read their earlier replies.';
 
 export function isApiPath(path: string): boolean {
   return path.startsWith('/v1/') || path === '/v1';
@@ -32,6 +35,9 @@ export class Api {
     // Every body has passed its route's schema, whatever `validation_enabled` says.
     this.#gate = system.openGate('HTTP publishes in flight', () => false);
     system.afterChange.add(() => this.#review());
+    system.remarks.add(() =>
+      [...this.#desks.values()].some(({ outlet }) => outlet.holdsUp) ? [HELD_UP] : [],
+    );
     system.beforeClose.add(() => this.#close());
   }
 
@@ -57,7 +63,8 @@ export class Api {
     if (call.abandoned) return;
     // A large string would be measured, and then copied to join the headers.
     const body = json.length > SMALL_BODY_BYTES ? Buffer.from(json) : json;
-    desk.outlet.add((unsentBytes = body.length));
+    // However large it is, one reply that is not being read must not hold up its user's other polls.
+    desk.outlet.add((unsentBytes = Math.min(body.length, MAX_POLL_BYTES)));
     send(response, { status: 200, type: 'application/json', body });
   }
 

@@ -7,6 +7,7 @@ import {
   MAX_BATCH_MESSAGES,
   MAX_ERROR_LENGTH,
   MAX_READ_AHEAD_BATCHES,
+  MAX_SIFTED_MESSAGES,
 } from '../../../protocols/limits.js';
 import { filterKeysSchema, filterOf, readOptionsShape } from '../../../protocols/messages.js';
 import { invalidRequest } from '../../../protocols/errors.js';
@@ -67,6 +68,7 @@ const orchestratorSchema = z.discriminatedUnion('type', [
   event('unread', { member, from: z.array(offsetSchema) }),
   event('release', place),
   event('reread', { ...place, id: count }),
+  event('sift', { member, places: z.array(z.tuple([count, count])).max(MAX_SIFTED_MESSAGES) }),
   event('bury', { ...place, id: count, deadLetter: queue, attempts: count, error }),
   event('seek', { queue, group, to: from.unwrap() }),
   event('deleteGroup', { queue, group }),
@@ -97,6 +99,7 @@ const shardSchema = z.looseObject({
     'append',
     'scan',
     'locate',
+    'sift',
     'record',
     'listGroups',
     'measure',

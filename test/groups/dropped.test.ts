@@ -1,0 +1,95 @@
+import assert from 'node:assert/strict';
+import { KiB, READ_AHEAD_MS } from '../../protocols/limits.js';
+import { ManualClock } from '../support/manual-clock.js';
+import { items } from '../support/queues.js';
+import { filesUnder, until, useSandbox } from '../support/sandbox.js';
+import { groupConfig, groupDetails, lagOf, publishNumbers, range } from './support.js';
+import { sorted, TWO_SHARDS } from './support.js';
+
+describe('a worker whose messages the queue has dropped', () => {
+  const sandbox = useSandbox();
+  let clock, system, jobs, handled;
+
+  async function begin(config, handler = ({ payload }) => handled.push(payload), options = {}) {
+    clock = new ManualClock();
+    handled = [];
+    system = await sandbox().start(groupConfig(config), { ports: { clock } });
+    jobs = system.queue('jobs');
+    const worker = jobs.consume('g', handler, options);
+    await soon(() => worker.partitions.length === 4);
+    return worker;
+  }
+
+  const soon = (condition) => until(() => clock.advance(0).then(condition));
+  const hasRead = (count) => soon(() => groupDetails(system).members[0].uncommitted === count);
+  const caughtUp = () => soon(async () => (await lagOf(jobs)) === 0);
+
+  for (const concurrency of [undefined, 5]) {
+    it(`handles none after its own purge, with concurrency ${concurrency}`, async () => {
+      const worker = await begin({ sharding: TWO_SHARDS }, undefined, { concurrency });
+      worker.pause();
+      await publishNumbers(jobs, 150);
+      await hasRead(150);
+      await jobs.purge();
+      await publishNumbers(jobs, 20, { first: 150 });
+      worker.resume();
+      await caughtUp();
+      assert.deepEqual(sorted(handled), range(20, 150));
+      assert.equal((await jobs.stats()).groups.g.missed, 150);
+    });
+  }
+
+  it('handles exactly those that max_age has kept, however many wait', async () => {
+    const queue = { retention: { max_age: 5 } };
+    const worker = await begin({ queue, sharding: TWO_SHARDS }, undefined, { concurrency: 2000 });
+    worker.pause();
+    await publishNumbers(jobs, 1500);
+    await hasRead(1500);
+    clock.block(3000);
+    await publishNumbers(jobs, 1500, { first: 1500 });
+    await hasRead(3000);
+    clock.block(3000);
+    worker.resume();
+    await caughtUp();
+    assert.deepEqual(sorted(handled), range(1500, 1500));
+  });
+
+  it('skips the versions that keep_latest has replaced, compacted away or not', async () => {
+    const worker = await begin({ queue: { deduplication_mode: 'keep_latest' } });
+    worker.pause();
+    await jobs.publish({ payload: 'other', shardingKey: 'k', deduplicationKey: 'other' });
+    for (const version of range(8)) {
+      const payload = String(version).padEnd(400 * KiB);
+      await jobs.publish({ payload, shardingKey: 'k', deduplicationKey: 'k' });
+      await hasRead(version + 2);
+    }
+    const compacted = () =>
+      filesUnder(sandbox().dataDir).some(({ path }) => /-[1-9]\d*\.seg$/.test(path));
+    await until(() => clock.advance(100).then(compacted));
+    clock.block(READ_AHEAD_MS + 1);
+    worker.resume();
+    await caughtUp();
+    assert.deepEqual(
+      handled.map((payload) => payload.trim()),
+      ['other', '7'],
+    );
+  });
+
+  for (const [how, queue, drop] of [
+    ['a purge', {}, () => jobs.purge()],
+    ['max_age', { retention: { max_age: 5 } }, () => clock.block(5000)],
+  ]) {
+    it(`stops retrying one after ${how}, and lets its key go on`, async () => {
+      const handler = ({ payload }) => assert(handled.push(payload) && payload !== 'poison');
+      await begin({ queue }, handler);
+      await jobs.publishBatch(items(['poison']), { shardingKey: 'k' });
+      await soon(() => groupDetails(system).members[0].troubles);
+      await drop();
+      await jobs.publishBatch(items(['good']), { shardingKey: 'k' });
+      await clock.advance(100);
+      await caughtUp();
+      assert.deepEqual(handled, ['poison', 'good']);
+      await soon(() => !groupDetails(system).members[0].troubles);
+    });
+  }
+});
