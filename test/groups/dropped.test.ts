@@ -63,8 +63,10 @@ describe('a worker whose messages the queue has dropped', () => {
       await jobs.publish({ payload, shardingKey: 'k', deduplicationKey: 'k' });
       await hasRead(version + 2);
     }
-    const compacted = () =>
-      filesUnder(sandbox().dataDir).some(({ path }) => /-[1-9]\d*\.seg$/.test(path));
+    // The inputs of a compaction are deleted only after the shard has switched to its output.
+    const segments = () =>
+      filesUnder(sandbox().dataDir).filter(({ path }) => path.endsWith('.seg'));
+    const compacted = () => segments().reduce((sum, { size }) => sum + size, 0) < 2048 * KiB;
     await until(() => clock.advance(100).then(compacted));
     clock.block(READ_AHEAD_MS + 1);
     worker.resume();
