@@ -55,6 +55,8 @@ export function undefinedRoles({ credentials = {} }: NativeConfig): string[] {
 }
 
 /** Passwords are compared by their digests, which all have one length. */
+export const DIGEST_BYTES = 32;
+
 export function digestOf(password: string): Buffer {
   return createHash('sha256').update(password.normalize()).digest();
 }

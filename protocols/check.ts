@@ -24,13 +24,21 @@ function describeIssue(issue: z.core.$ZodIssue): string {
   return issue.path.length === 0 ? problem : `${z.core.toDotPath(issue.path)}: ${problem}`;
 }
 
-const compiled = new WeakMap<z.ZodType, z.ZodType>();
+const compilations = new WeakMap<z.ZodType, z.ZodType>();
 
-/** As `check`, for a hot path: the schema is compiled at its first use, and no output is built. */
+/** The same schema for a hot path, compiled at its first use. */
+export function compiled<Value>(schema: z.ZodType<Value>): z.ZodType<Value> {
+  let fast = compilations.get(schema);
+  if (!fast) {
+    fast = z.compile(schema instanceof z.ZodLazy ? (schema.unwrap() as z.ZodType) : schema);
+    compilations.set(schema, fast);
+  }
+  return fast as z.ZodType<Value>;
+}
+
+/** As `check`, for a hot path: no output is built. */
 export function verify(schema: z.ZodType, input: unknown, what: string): void {
-  let fast = compiled.get(schema);
-  if (!fast) compiled.set(schema, (fast = z.compile(schema)));
-  if (!z.validate(fast, input)) check(schema, input, what);
+  if (!z.validate(compiled(schema), input)) check(schema, input, what);
 }
 
 /** Checks a caller's input at the edge. `what` completes "Invalid …". */

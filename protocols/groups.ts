@@ -44,18 +44,20 @@ export const offsetSchema = z.strictObject({
 });
 const member = z.string();
 
-export const rawGroupRequestSchema = z.discriminatedUnion('type', [
-  z.strictObject({
-    type: z.literal('join'),
-    queue: z.string(),
-    group: nameSchema,
-    ...groupOptionsShape,
-  }),
-  z.strictObject({ type: z.literal('sync'), member }),
-  z.strictObject({ type: z.literal('poll'), member }),
-  z.strictObject({ type: z.literal('commit'), member, offsets: z.array(offsetSchema) }),
-  z.strictObject({ type: z.literal('leave'), member }),
-]);
+export const rawGroupRequestSchema = z.lazy(() =>
+  z.discriminatedUnion('type', [
+    z.strictObject({
+      type: z.literal('join'),
+      queue: z.string(),
+      group: nameSchema,
+      ...groupOptionsShape,
+    }),
+    z.strictObject({ type: z.literal('sync'), member }),
+    z.strictObject({ type: z.literal('poll'), member }),
+    z.strictObject({ type: z.literal('commit'), member, offsets: z.array(offsetSchema) }),
+    z.strictObject({ type: z.literal('leave'), member }),
+  ]),
+);
 
 export interface Join extends GroupOptions {
   readonly type: 'join';

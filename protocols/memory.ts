@@ -9,14 +9,16 @@ import type { Exchange, Notice } from './exchange.js';
 
 export const byteCountSchema = z.int().nonnegative();
 
-export const rawMemoryRequestSchema = z.discriminatedUnion('type', [
-  z.strictObject({ type: z.literal('reserve'), holder: nameSchema, bytes: byteCountSchema }),
-  z.strictObject({
-    type: z.literal('release'),
-    holder: nameSchema,
-    bytes: byteCountSchema.optional(),
-  }),
-]);
+export const rawMemoryRequestSchema = z.lazy(() =>
+  z.discriminatedUnion('type', [
+    z.strictObject({ type: z.literal('reserve'), holder: nameSchema, bytes: byteCountSchema }),
+    z.strictObject({
+      type: z.literal('release'),
+      holder: nameSchema,
+      bytes: byteCountSchema.optional(),
+    }),
+  ]),
+);
 
 export interface Reserve {
   readonly type: 'reserve';

@@ -12,16 +12,18 @@ import { readOptionsShape } from './messages.js';
 import type { Outlet } from './outlet.js';
 import type { Appended, Origin, Selection } from './shard.js';
 
-export const rawRouterRequestSchema = z.discriminatedUnion('type', [
-  z.strictObject({
-    type: z.literal('publish'),
-    queue: z.string(),
-    // The messages themselves are checked where those of the handles are.
-    messages: z.custom<readonly BatchItem[]>(Array.isArray, 'expected an array'),
-    shardingKey: z.string().optional(),
-  }),
-  z.strictObject({ type: z.literal('poll'), queue: z.string(), ...readOptionsShape }),
-]);
+export const rawRouterRequestSchema = z.lazy(() =>
+  z.discriminatedUnion('type', [
+    z.strictObject({
+      type: z.literal('publish'),
+      queue: z.string(),
+      // The messages themselves are checked where those of the handles are.
+      messages: z.custom<readonly BatchItem[]>(Array.isArray, 'expected an array'),
+      shardingKey: z.string().optional(),
+    }),
+    z.strictObject({ type: z.literal('poll'), queue: z.string(), ...readOptionsShape }),
+  ]),
+);
 
 /** All of the messages are stored, or none. */
 export interface Publish {

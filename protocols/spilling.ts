@@ -56,8 +56,8 @@ function requestSchema<Key extends ClientKey>(client: z.ZodType<Key>): z.ZodType
   ]);
 }
 
-export const rawSpillRequestSchema = requestSchema(nameSchema);
-export const handleSpillRequestSchema = requestSchema(z.symbol());
+export const rawSpillRequestSchema = z.lazy(() => requestSchema(nameSchema));
+export const handleSpillRequestSchema = z.lazy(() => requestSchema(z.symbol()));
 
 export interface WriteBlob {
   readonly type: 'write';

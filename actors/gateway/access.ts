@@ -1,6 +1,6 @@
 /** The one place that decides who a caller is and what it may do, whichever way it comes in. */
 import { randomBytes, timingSafeEqual } from 'node:crypto';
-import { digestOf } from '../../config/credentials.js';
+import { DIGEST_BYTES, digestOf } from '../../config/credentials.js';
 import type { User } from '../../config/settings.js';
 import { findQueue, type Topology } from '../../config/topology.js';
 import { SpillwayError } from '../../protocols/errors.js';
@@ -60,7 +60,7 @@ const RULES = {
 } satisfies Record<string, Rule>;
 
 /** Compared against where a user has no password, so that the time taken does not tell. */
-const NO_DIGEST = randomBytes(digestOf('').length);
+const NO_DIGEST = randomBytes(DIGEST_BYTES);
 
 export class Access {
   readonly #throttle: Throttle;

@@ -1,5 +1,5 @@
 import { checkFilter, findQueue, type RunningQueue, type Topology } from '../../config/topology.js';
-import { check } from '../../protocols/check.js';
+import { check, compiled } from '../../protocols/check.js';
 import { type Cursor, CursorCodec } from '../../protocols/cursor.js';
 import type { Publication } from '../../protocols/drafts.js';
 import type { Details } from '../../protocols/dump.js';
@@ -274,7 +274,7 @@ export function router(options: RouterOptions): ActorSpec<RouterProtocol> {
     kind: 'Router',
     name: 'router',
     create: (context) => new Router(context, options),
-    admit: (raw) => check(rawRouterRequestSchema, raw, 'router event'),
+    admit: (raw) => check(compiled(rawRouterRequestSchema), raw, 'router event'),
     writes: ['publish', 'store', 'purge'],
     observer: options.observer,
   };

@@ -1,5 +1,5 @@
 import type { SpillingSettings } from '../../config/settings.js';
-import { check } from '../../protocols/check.js';
+import { check, compiled } from '../../protocols/check.js';
 import type { Details } from '../../protocols/dump.js';
 import { SpillwayError } from '../../protocols/errors.js';
 import type { Ref } from '../../protocols/exchange.js';
@@ -160,7 +160,7 @@ export function spillingService(options: SpillingOptions): ActorSpec<SpillingPro
     kind: 'SpillingService',
     name: 'spilling',
     create: (context) => new SpillingService(context, options),
-    admit: (raw) => check(rawSpillRequestSchema, raw, 'spilling event'),
+    admit: (raw) => check(compiled(rawSpillRequestSchema), raw, 'spilling event'),
     observer: options.observer,
   };
 }

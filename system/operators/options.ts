@@ -85,30 +85,38 @@ const common = {
   codec: z.object({ encode: functionSchema, decode: functionSchema }).optional(),
 };
 
-export const channelOptionsSchema = z
-  .strictObject({ ...common, objectMode: z.boolean().optional() })
-  .refine(({ codec, objectMode }) => objectMode || !codec, 'a codec needs objectMode');
+export const channelOptionsSchema = z.lazy(() =>
+  z
+    .strictObject({ ...common, objectMode: z.boolean().optional() })
+    .refine(({ codec, objectMode }) => objectMode || !codec, 'a codec needs objectMode'),
+);
 
-export const sortOptionsSchema = z
-  .strictObject({
+export const sortOptionsSchema = z.lazy(() =>
+  z
+    .strictObject({
+      ...common,
+      key: functionSchema.optional(),
+      compare: functionSchema.optional(),
+      descending: z.boolean().optional(),
+    })
+    .refine(({ key, compare }) => !key !== !compare, 'expected either key or compare'),
+);
+
+export const groupByOptionsSchema = z.lazy(() =>
+  z.strictObject({
     ...common,
-    key: functionSchema.optional(),
-    compare: functionSchema.optional(),
-    descending: z.boolean().optional(),
-  })
-  .refine(({ key, compare }) => !key !== !compare, 'expected either key or compare');
+    key: functionSchema,
+    init: functionSchema,
+    add: functionSchema,
+    merge: functionSchema,
+  }),
+);
 
-export const groupByOptionsSchema = z.strictObject({
-  ...common,
-  key: functionSchema,
-  init: functionSchema,
-  add: functionSchema,
-  merge: functionSchema,
-});
-
-export const joinOptionsSchema = z.strictObject({
-  ...common,
-  leftKey: functionSchema,
-  rightKey: functionSchema,
-  type: z.enum(['inner', 'left', 'right', 'full']).optional(),
-});
+export const joinOptionsSchema = z.lazy(() =>
+  z.strictObject({
+    ...common,
+    leftKey: functionSchema,
+    rightKey: functionSchema,
+    type: z.enum(['inner', 'left', 'right', 'full']).optional(),
+  }),
+);

@@ -37,16 +37,18 @@ export interface ConsumeOptions extends JoinOptions {
 
 const delaySchema = z.number().min(0).max(MAX_TIMER_MS).optional();
 
-export const consumeOptionsSchema = z.strictObject({
-  ...joinOptionsShape,
-  concurrency: z.int().min(1).max(MAX_BATCH_MESSAGES).optional(),
-  retries: z
-    .union([z.int().nonnegative(), z.literal(Infinity)], { error: 'expected 0 or more' })
-    .optional(),
-  backoff: z.strictObject({ initial: delaySchema, max: delaySchema }).optional(),
-  deadLetter: nameSchema.optional(),
-  onError: functionSchema.optional(),
-});
+export const consumeOptionsSchema = z.lazy(() =>
+  z.strictObject({
+    ...joinOptionsShape,
+    concurrency: z.int().min(1).max(MAX_BATCH_MESSAGES).optional(),
+    retries: z
+      .union([z.int().nonnegative(), z.literal(Infinity)], { error: 'expected 0 or more' })
+      .optional(),
+    backoff: z.strictObject({ initial: delaySchema, max: delaySchema }).optional(),
+    deadLetter: nameSchema.optional(),
+    onError: functionSchema.optional(),
+  }),
+);
 
 export const DEFAULT_RETRIES = 5;
 
