@@ -31,10 +31,15 @@ export class Slab {
     return new BufferView(this.#memory, this.#offset + start, end - start);
   }
 
+  /** UTF-8 is the default, and an encoding that is named has to be looked up on each call. */
+  text(start: number, end: number): string {
+    return this.bytes.toString(undefined, start, end);
+  }
+
   /** Bytes share the slab's memory. Strings and values do not. */
   decode(kind: PayloadKind, start: number, end: number): unknown {
     if (kind === PayloadKind.bytes) return this.view(start, end);
-    if (kind === PayloadKind.text) return this.bytes.toString('utf8', start, end);
+    if (kind === PayloadKind.text) return this.text(start, end);
     return decodeValue((this.#forValues ??= this.view(0, this.bytes.length)), start, end);
   }
 }

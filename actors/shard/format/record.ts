@@ -128,7 +128,7 @@ export class RecordView {
   }
 
   text(span: Span): string | undefined {
-    return span.present ? this.slab.bytes.toString('utf8', span.start, span.end) : undefined;
+    return span.present ? this.slab.text(span.start, span.end) : undefined;
   }
 
   /** A copy that stays valid when the frame's buffer is reused. */
