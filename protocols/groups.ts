@@ -262,6 +262,12 @@ export interface Bury extends Omit<Reread, 'type' | 'outlet'> {
   readonly error: string;
 }
 
+export interface Buried {
+  readonly type: 'buried';
+  /** The queue has dropped the message since it was read, so there is no letter. */
+  readonly dropped: boolean;
+}
+
 interface ToGroup {
   readonly queue: string;
   readonly group: string;
@@ -295,7 +301,7 @@ export type GroupRequests =
   | Exchange<ReleasePartition, Done>
   | Exchange<Reread, MessageFound>
   | Exchange<Sift, Sifted>
-  | Exchange<Bury, Done>
+  | Exchange<Bury, Buried>
   | Exchange<Seek, Done>
   | Exchange<DeleteGroup, Done>
   | Exchange<Redrive, Redriven>;

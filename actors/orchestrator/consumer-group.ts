@@ -96,7 +96,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
       case 'sift':
         return context.serve(letter, sift(this.#tools, letter.event));
       case 'bury':
-        return context.serve(letter, done(this.#bury(letter.event)));
+        return context.serve(letter, this.#bury(letter.event));
       case 'seek':
         return context.serve(letter, done(changes.run(this.#seek(letter.event.to))));
       case 'deleteGroup':
@@ -270,8 +270,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     return { type: 'messageFound', message };
   }
 
-  *#bury(request: Groups.Bury): Task {
-    yield* bury(this.#tools, this.#holding(request), request);
+  *#bury(request: Groups.Bury): Task<Groups.Buried> {
+    return yield* bury(this.#tools, this.#holding(request), request);
   }
 
   *#seek(to: From): Task {

@@ -2,7 +2,7 @@
 import { findQueue } from '../../config/topology.js';
 import { expected } from '../../protocols/errors.js';
 import type { Ref } from '../../protocols/exchange.js';
-import type { Bury } from '../../protocols/groups.js';
+import type { Buried, Bury } from '../../protocols/groups.js';
 import { MAX_POLL_BYTES } from '../../protocols/limits.js';
 import { type GroupMessage, type Message, NO_FILTER } from '../../protocols/messages.js';
 import type { Scanned, Selection, ShardPosition, ShardProtocol } from '../../protocols/shard.js';
@@ -53,11 +53,11 @@ export function* readOne(
 }
 
 /** The stored message is copied, not the member's, which its handler may have changed. */
-export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task {
+export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task<Buried> {
   const { scope, router, queue, group } = tools;
   const { id, deadLetter, attempts, error } = request;
   const { message, identity } = yield* readOne(tools, holding, id);
-  if (!message) return;
+  if (!message) return { type: 'buried', dropped: true };
   const { shard, payload, routingKey, shardingKey, deduplicationKey } = message;
   const origin = Object.entries({ queue, group, shard, id, attempts, error, deduplicationKey })
     .filter(([, value]) => value !== undefined)
@@ -80,6 +80,7 @@ export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task 
     // It was buried before a crash or a hand-over that came ahead of the commit.
     if (!['DUPLICATE', 'PAYLOAD_MISMATCH'].includes(expected(failure).code)) throw failure;
   }
+  return { type: 'buried', dropped: false };
 }
 
 function setAside({ metadata = {} }: Message): [string, string][] {

@@ -77,6 +77,16 @@ describe('a worker whose messages the queue has dropped', () => {
     );
   });
 
+  it('reports no dead letter for one that is dropped during its last attempt', async () => {
+    const handler = ({ payload }) => jobs.purge().then(() => assert(!handled.push(payload)));
+    await begin({}, handler, { retries: 0, deadLetter: 'dead' });
+    await publishNumbers(jobs, 1);
+    await soon(() => groupDetails(system).members[0].uncommitted === 0 && handled.length === 1);
+    assert.equal((await system.queue('dead').stats()).messages, 0);
+    assert.match(await system.metrics(), /dead_letters_total\{.*\} 0/);
+    assert(!sandbox().logs.some(({ message }) => /dead-letter/.test(message)));
+  });
+
   for (const [how, queue, drop] of [
     ['a purge', {}, () => jobs.purge()],
     ['max_age', { retention: { max_age: 5 } }, () => clock.block(5000)],

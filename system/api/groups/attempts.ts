@@ -162,7 +162,7 @@ export class Attempts {
     const text = cause instanceof Error ? `${cause.name}: ${cause.message}` : describe(cause);
     const error = text.slice(0, MAX_ERROR_LENGTH);
     try {
-      await membership.request({
+      const { dropped } = await membership.request({
         type: 'bury',
         member,
         partition,
@@ -172,6 +172,7 @@ export class Attempts {
         attempts,
         error,
       });
+      if (dropped) return undefined;
     } catch (failure) {
       const message = `A message could not be moved to its dead-letter queue, and is retried: ${messageOf(failure)}`;
       link.here.logger.error({ ...this.#fields(job), code: expected(failure).code }, message);
