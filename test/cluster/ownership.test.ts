@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdirSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { startEtcd } from '../../scripts/servers/etcd.js';
+import { issueCertificate } from '../support/certificates.js';
 import { useChildren } from '../support/child.js';
 import { failure, useSandbox } from '../support/sandbox.js';
 import { requireEtcd, useEtcd } from './etcd.js';
@@ -252,14 +252,8 @@ describe('ownership on a guarded etcd', () => {
   });
 
   it('speaks TLS with a certificate of its own, and checks that of etcd', async () => {
-    const [certFile, keyFile, folder] = ['cert.pem', 'key.pem', 'cas'].map((name) =>
-      joinPath(sandbox().directory, name),
-    );
-    const request =
-      'req -x509 -newkey rsa:2048 -nodes -subj /CN=etcd -addext subjectAltName=IP:127.0.0.1';
-    execFileSync('openssl', [...request.split(' '), '-out', certFile, '-keyout', keyFile], {
-      stdio: 'ignore',
-    });
+    const { certFile, keyFile } = issueCertificate(sandbox().directory, 'etcd');
+    const folder = joinPath(sandbox().directory, 'cas');
     mkdirSync(folder);
     copyFileSync(certFile, joinPath(folder, 'ca.pem'));
     server = await startEtcd({ tls: { certFile, keyFile, caFile: certFile } });

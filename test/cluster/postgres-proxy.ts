@@ -41,6 +41,11 @@ export class Proxy {
     return deliver;
   }
 
+  /** Lets it commit, and then passes nothing on and keeps the connection open. */
+  async goSilent(marker) {
+    await (await this.#catch(marker)).deliver();
+  }
+
   /** Lets it run and keeps back its commit, as a client does that freezes just then. */
   async freeze(marker) {
     const { server, bytes } = await this.#catch(marker);

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { chownSync, readdirSync, statSync } from 'node:fs';
 import { mock } from 'node:test';
 import { inspect } from 'node:util';
-import { OUTAGE_MS } from '../../protocols/limits.js';
+import { OUTAGE_MS, STATEMENT_TIMEOUT_MS } from '../../protocols/limits.js';
 import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
+import { issueCertificate } from '../support/certificates.js';
 import { contentsOf, fill, KEY_ON, KiB, MiB, numbered, numbersOf } from '../support/queues.js';
 import { oneQueue, range, THREE_SHARDS, watch } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
@@ -249,6 +250,22 @@ describe('queues in PostgreSQL', () => {
       });
     }
 
+    it('stores a publish once after the primary has gone silent', async () => {
+      const proxy = await proxied();
+      const system = await rig.start(oneQueue({}, { journal: proxy.url }));
+      await system.queue('q').publish({ payload: 'before' });
+      const timers = mock.method(globalThis, 'setTimeout').mock;
+      const silent = proxy.goSilent('unlucky');
+      const publishing = system.queue('q').publish({ payload: 'unlucky' });
+      await silent;
+      const isDeadline = ({ arguments: [, ms] }) => Math.floor(ms) === STATEMENT_TIMEOUT_MS;
+      timers.calls.findLast(isDeadline).arguments[0]();
+      await publishing;
+      assert(sandbox().logs.some(({ code }) => code === 'ETIMEDOUT'));
+      await system.close();
+      assert.deepEqual(await readPayloads((await rig.start()).queue('q')), ['before', 'unlucky']);
+    });
+
     it('refuses the lost statement when it arrives after all', async () => {
       const proxy = await proxied();
       const owner = await own(proxy.url);
@@ -355,9 +372,65 @@ describe('queues in PostgreSQL', () => {
       assert.equal(await (await own(journal)).read(), '<waits');
     });
 
+    it('refuses publishes while its disk is full, and goes on once there is room', async () => {
+      const system = await rig.start();
+      const publish = (payload) => system.queue('q').publish({ payload });
+      await publish('before');
+      await rig.server.query(`
+        create function spillway.no_room() returns trigger language plpgsql
+          as 'begin raise disk_full; end';
+        create trigger no_room before insert on spillway.frames execute function spillway.no_room()`);
+      for (const payload of ['first', 'second'])
+        await assert.rejects(publish(payload), failure('NO_SPACE', /PostgreSQL.* full disk/));
+      assert.deepEqual(await readPayloads(system.queue('q')), ['before']);
+      await rig.server.query('drop trigger no_room on spillway.frames');
+      await publish('after');
+      await system.close();
+      assert.deepEqual(await readPayloads((await rig.start()).queue('q')), ['before', 'after']);
+    });
+
     it('warns of one that does not sync', async () => {
       await node((await newServer({ fsync: 'off' })).url);
       assert.equal(sandbox().logs.filter(({ message }) => /fsync off/.test(message)).length, 1);
+    });
+  });
+
+  describe('TLS', () => {
+    const verifying = ({ url }, certFile) => `${url}?sslmode=verify-full&sslrootcert=${certFile}`;
+
+    it('carries the journal, to a server with a trusted certificate alone', async () => {
+      const server = await newServer();
+      const { certFile, keyFile } = issueCertificate(server.directory, 'database');
+      const { uid, gid } = statSync(server.directory);
+      chownSync(keyFile, uid, gid);
+      const settings = { ssl: 'on', ssl_cert_file: certFile, ssl_key_file: keyFile };
+      for (const [name, value] of Object.entries(settings))
+        await server.query(`alter system set ${name} = '${value}'`);
+      await server.restart();
+
+      const stranger = issueCertificate(sandbox().directory, 'stranger').certFile;
+      await assert.rejects(
+        node(verifying(server, stranger)),
+        failure('CONFIG_INVALID', /not trusted/),
+      );
+      const config = oneQueue({}, { journal: verifying(server, certFile) });
+      const first = await rig.start(config);
+      await first.queue('q').publish({ payload: 'secret' });
+      const sessions = `select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid)
+        where application_name = 'spillway'`;
+      assert.deepEqual(await server.query(sessions), [{ ssl: true }]);
+      await first.close();
+      const second = await rig.start(config);
+      assert.deepEqual(await readPayloads(second.queue('q')), ['secret']);
+      await second.close();
+    });
+
+    it('does not fall back to a server without it', async () => {
+      const { certFile } = issueCertificate(sandbox().directory, 'database');
+      await assert.rejects(
+        node(verifying(rig.server, certFile)),
+        failure('CONFIG_INVALID', /sslmode/),
+      );
     });
   });
 

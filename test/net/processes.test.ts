@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
@@ -8,6 +7,7 @@ import { json } from 'node:stream/consumers';
 import { freePorts } from '../../scripts/servers/ports.js';
 import { assertFailed, jsonLines, useCommands } from '../cli/support.js';
 import { assignment, groupConfig, range } from '../groups/support.js';
+import { issueCertificate } from '../support/certificates.js';
 import { useChildren } from '../support/child.js';
 import { THREE_SHARDS } from '../support/queues.js';
 import { Random } from '../support/random.js';
@@ -150,13 +150,9 @@ describe('several processes', () => {
 
   it('speak TLS, and take a new certificate at a reload', async () => {
     const at = (name) => join(net.sandbox().directory, name);
-    const issue = (name) => {
-      const subject = ['-subj', `/CN=${name}`, '-addext', 'subjectAltName=IP:127.0.0.1'];
-      const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes'];
-      const files = ['-keyout', at(`${name}.key`), '-out', at(`${name}.pem`)];
-      execFileSync('openssl', ['req', '-x509', ...key, ...subject, ...files], { stdio: 'ignore' });
-      return { tls: { ca: readFileSync(at(`${name}.pem`)) } };
-    };
+    const issue = (name) => ({
+      tls: { ca: readFileSync(issueCertificate(net.sandbox().directory, name).certFile) },
+    });
     const [first, second] = [issue('first'), issue('second')];
     const config = { tls: { cert_file: at('first.pem'), key_file: at('first.key') } };
     const sw = await net.serve(config);
