@@ -3,7 +3,8 @@ import type { Row } from '../harness/row.js';
 import { delay, handOver, publishToDone, readAndCommit } from '../workloads/groups.js';
 import { versus } from './versus.js';
 
-const READ_COUNTS = { spillway: 1_600_000, sqlite: 400_000, redis: 200_000 };
+/** SQLite's rate depends on the size of its backlog, so it has Spillway's. */
+const READ_COUNTS = { spillway: 1_600_000, sqlite: 1_600_000, redis: 200_000 };
 
 export const groupRows: readonly Row[] = [
   ...[1, 4, 10].map((members) => ({

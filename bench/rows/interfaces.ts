@@ -30,13 +30,13 @@ function commandRow(name: string, work: string, step: 'publish' | 'print'): Row 
 }
 
 export const interfaceRows: readonly Row[] = [
-  httpRow('batch', 'publish strings, batches of 100', 200_000, publish),
-  httpRow('concurrent', 'publish singly, 32 callers', 20_000, publish, {
+  httpRow('batch', 'publish strings, batches of 100', 600_000, publish),
+  httpRow('concurrent', 'publish singly, 32 callers', 60_000, publish, {
     batchSize: 1,
     callers: 32,
   }),
-  httpRow('read', 'read a backlog in batches of 100', 200_000, readBacklog),
-  httpRow('object', 'publish then read nested objects', 60_000, publishThenRead, {
+  httpRow('read', 'read a backlog in batches of 100', 600_000, readBacklog),
+  httpRow('object', 'publish then read nested objects', 180_000, publishThenRead, {
     payloadKind: 'object',
     sizeBytes: 100,
   }),

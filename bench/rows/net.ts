@@ -1,4 +1,7 @@
-/** Server and client as two processes on loopback, for every contender. */
+/**
+ * Server and client as two processes on loopback, for every contender. A row of small publishes lasts
+ * about four seconds: two processes take the first two to compile, and a server outlives that.
+ */
 
 import type { Row, Trial } from '../harness/row.js';
 import { KiB, MiB } from '../harness/units.js';
@@ -43,7 +46,6 @@ function loaded(trialOf: (load: Load) => Trial, shape: Partial<Load> = {}): Queu
   return (engine, count) => trialOf({ ...shape, engine, count });
 }
 
-/** About five seconds each. Two processes take the first two to compile, and a server outlives that. */
 const mainRows: readonly Row[] = [
   floored('batch', 'publish, batches of 100', [3_000_000, 1_400_000, 200_000], loaded(publish), 2),
   floored(
@@ -72,7 +74,7 @@ const mainRows: readonly Row[] = [
 ];
 
 const wideRows: readonly Row[] = [
-  row('read', 'read a backlog in batches of 100', [800_000, 250_000, 80_000], loaded(readBacklog)),
+  row('read', 'read a backlog in batches of 100', [800_000, 800_000, 200_000], loaded(readBacklog)),
   {
     ...row('delay', 'publish-to-handler delay at 1,000 a second', [1500, 1500, 1500], delay),
     targets: [{ subject: 'spillway', peers: ['redis', 'nats'], delay: 'delayP50Ms' }],
@@ -80,7 +82,7 @@ const wideRows: readonly Row[] = [
   row(
     '10b',
     'publish then read 10-byte payloads',
-    [500_000, 120_000, 40_000],
+    [1_600_000, 800_000, 160_000],
     loaded(publishThenRead, { sizeBytes: 10 }),
   ),
   floored(
@@ -98,43 +100,43 @@ const wideRows: readonly Row[] = [
   row(
     'string',
     'publish then read 256-character strings',
-    [300_000, 100_000, 30_000],
+    [900_000, 700_000, 140_000],
     loaded(publishThenRead, { payloadKind: 'string' }),
   ),
   row(
     'object',
     'publish then read nested objects',
-    [80_000, 60_000, 25_000],
+    [320_000, 400_000, 120_000],
     loaded(publishThenRead, { payloadKind: 'object', sizeBytes: 100 }),
   ),
   row(
     'sharding-keys',
     'publish with a distinct sharding key each, 256 callers',
-    [300_000, 150_000, 40_000],
+    [1_200_000, 1_100_000, 180_000],
     loaded(publish, { ...MANY_CALLERS, distinctShardingKeys: true }),
   ),
   row(
     'dedup',
     'publish with random deduplication keys, batches of 100',
-    [150_000, 150_000, 40_000],
+    [600_000, 600_000, 160_000],
     loaded(publish, { deduplicates: true }),
   ),
   floored(
     'fsync',
     'publish singly, 256 callers, synced before the acknowledgement',
-    [200_000, 100_000],
+    [900_000, 900_000],
     loaded(publish, { ...MANY_CALLERS, walMode: 'fsync' }),
   ),
   floored(
     'connections',
     'publish singly, 100 callers with a connection each',
-    [50_000, 50_000, 30_000],
+    [120_000, 240_000, 80_000],
     loaded(publish, { batchSize: 1, callers: 100, publishers: 100 }),
   ),
   row(
     'subscribers',
     `deliveries to ${SUBSCRIBERS} connections while batches of 100 are published`,
-    [15_000, 6000, 2000],
+    [45_000, 35_000, 8000],
     loaded((load) => fanOut(load, SUBSCRIBERS), { readers: SUBSCRIBERS }),
   ),
 ];
