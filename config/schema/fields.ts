@@ -146,14 +146,6 @@ export type Section<
   Needed extends z.ZodRawShape = Record<never, never>,
 > = z.ZodObject<Needed & { [Key in keyof Optional]: z.ZodOptional<Optional[Key]> }, z.core.$strict>;
 
-const optionals = new WeakMap<z.core.$ZodType, z.ZodOptional>();
-
-/** Many sections have the same fields, and each schema that is built adds to the start. */
-function optionalOf(schema: z.core.$ZodType): z.ZodOptional {
-  if (!optionals.has(schema)) optionals.set(schema, z.optional(schema));
-  return optionals.get(schema)!;
-}
-
 /** A map of optional keys. `foreign` are patterns of the keys that are accepted and ignored. */
 export function section<Optional extends z.ZodRawShape>(
   optional: Optional,
@@ -168,7 +160,7 @@ export function sectionWith<Needed extends z.ZodRawShape, Optional extends z.Zod
   optional: Optional,
   foreign: readonly string[] = [],
 ): Section<Optional, Needed> {
-  const entries = Object.entries(optional).map(([key, value]) => [key, optionalOf(value)] as const);
+  const entries = Object.entries(optional).map(([key, value]) => [key, z.optional(value)] as const);
   const schema = z.strictObject({ ...needed, ...Object.fromEntries(entries) });
   if (foreign.length > 0) foreignKeys.set(schema, new RegExp(`^(${foreign.join('|')})$`));
   return schema as Section<Optional, Needed>;
