@@ -1,10 +1,11 @@
 import type { Duplex } from 'node:stream';
 import { check, nameSchema } from '../../protocols/check.js';
+import { invalidRequest } from '../../protocols/errors.js';
 import { Channel } from '../operators/channel.js';
 import { itemCodec } from '../operators/encoding/item-codec.js';
 import type { Key } from '../operators/encoding/key-format.js';
 import type { Batches } from '../operators/job/batch.js';
-import { Feed, type Source } from '../operators/job/feed.js';
+import { Feed, readsOnce, type Source } from '../operators/job/feed.js';
 import { Job, type OperatorKind } from '../operators/job/job.js';
 import { Results } from '../operators/job/results.js';
 import { grouped, joined, sorted } from '../operators/on-demand.js';
@@ -44,8 +45,9 @@ export class Spill {
   channel<Item = unknown>(options: ChannelOptions<Item> = {}): Duplex {
     this.#link.checkOpen();
     check(channelOptionsSchema, options, 'options');
-    const codec = options.objectMode ? itemCodec('item', options.codec) : undefined;
-    return new Channel(new Job(this.#link, 'channel', options), codec);
+    const job = new Job(this.#link, 'channel', options);
+    const codec = options.objectMode ? itemCodec(job.own('item'), options.codec) : undefined;
+    return new Channel(job, codec);
   }
 
   /** Copies of the items in order. Equal ones keep the order of the source. */
@@ -74,6 +76,11 @@ export class Spill {
     check(sourceSchema, left, 'left source');
     check(sourceSchema, right, 'right source');
     check(joinOptionsSchema, options, 'options');
+    if (Object.is(left, right) && readsOnce(left)) {
+      const problem =
+        'both sides are one iterator or stream, which can be read once. Open it twice';
+      throw invalidRequest('sources', problem);
+    }
     return this.#start('join', options, (job) => {
       const pairs = joined(job, new Feed(job, left), new Feed(job, right), options);
       return pairs as Batches<JoinPair<Left, Right, Type>>;

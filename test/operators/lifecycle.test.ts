@@ -251,9 +251,42 @@ describe('the sources and results of operators', () => {
     const results = chain();
     const first = results.batches().next();
     await until(() => spilling(sw).diskBytes > 0);
-    await results.close();
-    assert.equal((await first).done, true);
+    await Promise.all([results.close(), assert.rejects(first, failure('CLOSED'))]);
     await untilFreed(sw);
+  });
+
+  for (const [when, at] of [
+    ['before its first item', -1],
+    ['halfway', COUNT / 2],
+  ]) {
+    it(`fail the next operator when they are closed ${when}`, async () => {
+      const sw = await sandbox().start(budget(MiB));
+      const sorted = sw.spill.sort(source(), { key: byId, name: 'first' });
+      const key = ({ id }) => void (id === at && sorted.close());
+      const counts = sw.spill.groupBy(sorted, { key, ...keeping });
+      if (at < 0) await sorted.close();
+      await assert.rejects(collect(counts), failure('CLOSED', /"first" was closed while/));
+      await untilFreed(sw);
+    });
+  }
+
+  it('end as usual when they are closed after the last item or a break', async () => {
+    const sw = await sandbox().start();
+    for (const end of [collect, (items) => items.return()]) {
+      const results = sw.spill.sort([2, 1], { key: itself });
+      const items = results[Symbol.asyncIterator]();
+      await end(items);
+      await results.close();
+      assert.equal((await items.next()).done, true);
+    }
+  });
+
+  it('keep to the budget and their floors when many run at once', async () => {
+    const sw = await sandbox().start(budget(8 * MiB));
+    const peak = gauge(sw);
+    const key = (row) => (peak.look(), row.key);
+    await Promise.all(Array.from({ length: 12 }, () => collect(sw.spill.sort(source(), { key }))));
+    assert(peak.bytes <= 8 * MiB + 12 * 128 * KiB, `${peak.bytes} bytes`);
   });
 
   it('answer calls of next() that overlap in order', async () => {

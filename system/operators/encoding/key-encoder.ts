@@ -14,7 +14,11 @@ export class KeyEncoder {
   #page = new Page(Buffer.allocUnsafeSlow(FIRST_PAGE_BYTES));
   #end = 0;
 
-  constructor(private readonly descending = false) {}
+  /** `what` names the keys in errors. */
+  constructor(
+    private readonly what: string,
+    private readonly descending = false,
+  ) {}
 
   /** The slice holds until the next call. */
   encode(key: unknown): Slice {
@@ -37,9 +41,13 @@ export class KeyEncoder {
       this.#writeTag(Tag.date);
       this.#writeNumber(key.getTime());
     } else {
-      const found = typeof key === 'object' ? 'an object' : `a ${typeof key}`;
+      const found = types.isPromise(key)
+        ? 'a Promise'
+        : typeof key === 'object'
+          ? 'an object'
+          : `a ${typeof key}`;
       const kinds = 'a string, number, BigInt, boolean, null, undefined, Date or array of these';
-      throw invalidRequest('key', `expected ${kinds}, and found ${found}`);
+      throw invalidRequest(this.what, `expected ${kinds}, and found ${found}`);
     }
   }
 
@@ -90,7 +98,7 @@ export class KeyEncoder {
 
   #writeArray(parts: readonly unknown[], depth: number): void {
     if (depth > MAX_VALUE_DEPTH) {
-      throw invalidRequest('key', `it holds a cycle, or over ${MAX_VALUE_DEPTH} levels`);
+      throw invalidRequest(this.what, `it holds a cycle, or over ${MAX_VALUE_DEPTH} levels`);
     }
     this.#writeTag(Tag.array);
     for (const part of parts) this.#write(part, depth);

@@ -3,6 +3,7 @@ import { type ItemCodec, itemCodec } from '../encoding/item-codec.js';
 import { KeyDecoder } from '../encoding/key-decoder.js';
 import { KeyEncoder } from '../encoding/key-encoder.js';
 import type { Key } from '../encoding/key-format.js';
+import type { Slice } from '../encoding/slice.js';
 import { fanOut, Partitions, PARTITIONS_SHARE } from '../hashing/partitions.js';
 import { Batch, type Batches } from '../job/batch.js';
 import type { Feed } from '../job/feed.js';
@@ -18,7 +19,7 @@ import { GroupTable } from './group-table.js';
  */
 export class GroupBy<Item, GroupKey extends Key, Accumulator> {
   readonly #codec: ItemCodec<Accumulator>;
-  readonly #keyEncoder = new KeyEncoder();
+  readonly #keyEncoder: KeyEncoder;
   readonly #keyDecoder = new KeyDecoder();
   /** Each has all the partial results of its keys, oldest first. */
   readonly #pending: Run[] = [];
@@ -28,7 +29,8 @@ export class GroupBy<Item, GroupKey extends Key, Accumulator> {
     private readonly job: Job,
     private readonly options: GroupByOptions<Item, GroupKey, Accumulator>,
   ) {
-    this.#codec = itemCodec('accumulator', options.codec);
+    this.#keyEncoder = new KeyEncoder(job.own('key'));
+    this.#codec = itemCodec(job.own('accumulator'), options.codec);
   }
 
   async *run(feed: Feed<Item>): Batches<[GroupKey, Accumulator]> {
@@ -60,12 +62,19 @@ export class GroupBy<Item, GroupKey extends Key, Accumulator> {
     const table = new GroupTable(this.job, this.#codec, limitBytes);
     await feed.fill((item) => {
       const key = keyOf(item);
-      const group = table.groupOf(this.#keyEncoder.encode(key));
-      const accumulator = group < table.count ? table.accumulators[group]! : init(key);
+      const encoded = this.#keyEncoder.encode(key);
+      const group = table.groupOf(encoded);
+      const accumulator =
+        group < table.count ? table.accumulators[group]! : init(this.#copy(key, encoded));
       table.set(group, returned('add', accumulator, add(accumulator, item)), item);
       return table.full || table.sizes.hasBulky;
     });
     return table;
+  }
+
+  /** The source may reuse an array or a Date, and `init` may keep it. */
+  #copy(key: GroupKey, encoded: Slice): GroupKey {
+    return typeof key === 'object' ? (this.#keyDecoder.decode(encoded) as GroupKey) : key;
   }
 
   /** Returns the finished groups, or else postpones smaller partitions. */

@@ -40,6 +40,10 @@ export class Budget implements Sizes {
     this.floorBytes = floorBytes;
   }
 
+  get workingBytes(): number {
+    return this.account.bytes - this.pool.cachedBytes - this.pool.writingBytes;
+  }
+
   /** The working memory that the next step may take. */
   plan(): number {
     const { limitBytes, usedBytes } = this.allocator;
@@ -55,8 +59,17 @@ export class Budget implements Sizes {
     pool.evict(askedBytes - pool.writingBytes);
     this.#capBytes = account.bytes - askedBytes;
     this.#capEndsAtMs = performance.now() + CAP_MS;
-    const workingBytes = account.bytes - pool.cachedBytes - pool.writingBytes;
-    this.crowded = workingBytes > Math.max(this.floorBytes, this.#capBytes);
+    this.crowded = this.workingBytes > Math.max(this.floorBytes, this.#capBytes);
+  }
+
+  /**
+   * Operators that begin together each plan with the same free memory. Past the limit, one that has
+   * grown by its floor is crowded at once, and not a turn later by pressure.
+   */
+  stopsGrowing(fromBytes: number): boolean {
+    const { usedBytes, limitBytes } = this.allocator;
+    if (usedBytes <= limitBytes || this.workingBytes <= fromBytes + this.floorBytes) return false;
+    return (this.crowded = true);
   }
 
   /** Spills if memory is nearly gone. True if the operator has to wait for that before it goes on. */
@@ -69,6 +82,6 @@ export class Budget implements Sizes {
     if (excessBytes > pool.writingBytes && pool.cachedBytes > 0) {
       pool.evict(Math.max(excessBytes - pool.writingBytes, EVICTION_SHARE * limitBytes));
     }
-    return pool.writingBytes > WRITE_BEHIND_SHARE * limitBytes;
+    return pool.writingBytes > (usedBytes > limitBytes ? 0 : WRITE_BEHIND_SHARE * limitBytes);
   }
 }

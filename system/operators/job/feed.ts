@@ -18,6 +18,20 @@ function isBatched<Item>(source: Source<Item>): source is Batched<Item> {
   return typeof (source as Partial<Batched<Item>>).batches === 'function';
 }
 
+/** Whether two readers would share its items, where each should get all. */
+export function readsOnce(source: object): boolean {
+  return (
+    source instanceof Readable || typeof (source as Partial<Iterator<unknown>>).next === 'function'
+  );
+}
+
+function batchesOf<Item>(source: Batched<Item>): AnyIterable<unknown> {
+  const batches = source.batches();
+  const found = Object(batches) as object;
+  if (Symbol.asyncIterator in found || Symbol.iterator in found) return batches;
+  throw invalidRequest('source', 'its batches() has to return an iterable, as a generator does');
+}
+
 function isAsync<Item>(source: AnyIterable<Item>): source is AsyncIterable<Item> {
   return typeof (source as Partial<AsyncIterable<Item>>)[Symbol.asyncIterator] === 'function';
 }
@@ -37,6 +51,8 @@ export class Feed<Item> {
   /** Set while the operator waits for the source, and wants more. */
   #take: Take<Item> | undefined;
   #satisfied = false;
+  /** The operator's working memory when `fill` began. */
+  #fromBytes = 0;
 
   constructor(
     private readonly job: Job,
@@ -44,7 +60,7 @@ export class Feed<Item> {
   ) {
     this.#batched = isBatched(source);
     // Opened at once: an interface of node:readline drops the lines that come before that.
-    const iterable: AnyIterable<unknown> = isBatched(source) ? source.batches() : source;
+    const iterable: AnyIterable<unknown> = isBatched(source) ? batchesOf(source) : source;
     if (isAsync(iterable)) this.#upstream = iterable[Symbol.asyncIterator]();
     else if (this.#batched) this.#upstream = iterable[Symbol.iterator]();
     else this.#items = iterable[Symbol.iterator]() as Iterator<Item>;
@@ -61,6 +77,7 @@ export class Feed<Item> {
   async fill(take: Take<Item>): Promise<void> {
     const { job } = this;
     this.#satisfied = false;
+    this.#fromBytes = job.budget.workingBytes;
     await job.pause();
     while (!this.done && !this.#satisfied && !job.budget.crowded) {
       if (this.#items) this.#drain(this.#items, take);
@@ -75,9 +92,10 @@ export class Feed<Item> {
 
   /** Passes on one item. False if that is all until the operator has had its turn. */
   #give(item: Item, take: Take<Item>): boolean {
-    this.job.progress.received += 1;
+    const { job } = this;
+    job.progress.received += 1;
     this.#satisfied = take(item);
-    return !this.#satisfied && !this.job.isDue();
+    return !this.#satisfied && !job.budget.stopsGrowing(this.#fromBytes) && !job.isDue();
   }
 
   #drain(items: Iterator<Item>, take: Take<Item>): void {

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { closedError } from '../../../protocols/errors.js';
 import { OPERATOR_SLICE_MS, PRESSURE_REPEAT_MS } from '../../../protocols/limits.js';
 import { newClientKey } from '../../../protocols/spilling.js';
+import { quote } from '../../../protocols/text.js';
 import type { LocalLink } from '../../api/local-link.js';
 import type { OperatorOptions } from '../options.js';
 import { BlockPool, type PoolOwner } from '../runs/block-pool.js';
@@ -20,6 +21,7 @@ export type OperatorKind = 'channel' | 'sort' | 'groupBy' | 'join';
  * wait throws.
  */
 export class Job implements PoolOwner {
+  readonly name: string;
   readonly pool: BlockPool;
   readonly budget: Budget;
   readonly progress: ProgressMeter;
@@ -38,10 +40,11 @@ export class Job implements PoolOwner {
 
   constructor(link: LocalLink, kind: OperatorKind, { name, signal, onProgress }: OperatorOptions) {
     const { ledger, beforeClose } = link.system;
-    const account = ledger.open(name ?? kind, (bytes) => this.#press(bytes));
+    this.name = name ?? kind;
+    const account = ledger.open(this.name, (bytes) => this.#press(bytes));
     const sizes = (kind === 'channel' ? channelSizes : operatorSizes)(ledger.limitBytes);
     this.waitsForQuota = kind === 'channel';
-    this.pool = new BlockPool(link, newClientKey(kind, account.holder), account, this);
+    this.pool = new BlockPool(link, newClientKey(kind, this.name), account, this);
     this.budget = new Budget(ledger, account, this.pool, sizes);
     this.progress = new ProgressMeter(
       onProgress,
@@ -59,6 +62,11 @@ export class Job implements PoolOwner {
     });
     // Later, so that the operator has added its own part to `onEnd`.
     if (signal?.aborted) queueMicrotask(abort);
+  }
+
+  /** Names a thing of this operator's in an error, as in `key of "sort"`. */
+  own(thing: string): string {
+    return `${thing} of ${quote(this.name)}`;
   }
 
   /** Counts steps of a synchronous loop. True if the loop has to await `pause` now. */

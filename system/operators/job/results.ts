@@ -1,4 +1,5 @@
-import { invalidRequest } from '../../../protocols/errors.js';
+import { invalidRequest, SpillwayError } from '../../../protocols/errors.js';
+import { quote } from '../../../protocols/text.js';
 import { Turns } from '../../api/turns.js';
 import type { Batches } from './batch.js';
 import type { Batched } from './feed.js';
@@ -19,6 +20,8 @@ export class Results<Item> implements AsyncIterable<Item>, Batched<Item> {
   /** What a step under pressure has brought besides. */
   #spareBatch: Item[] | undefined;
   #state: 'unread' | 'opened' | 'running' | 'over' = 'unread';
+  /** `close` has ended the results under their reader, who has yet to be told. */
+  #cutShort = false;
 
   /** @internal */
   constructor(job: Job, body: Batches<Item>) {
@@ -52,15 +55,23 @@ export class Results<Item> implements AsyncIterable<Item>, Batched<Item> {
     return this.#open(() => this.#next(takeAll));
   }
 
-  /** Stops the operator, closes its sources and frees everything. Leaving a loop does the same. */
+  /**
+   * Stops the operator, closes its sources and frees everything, as leaving a loop does. A reader that
+   * goes on gets `CLOSED`, so that it cannot take a part of the results for the whole.
+   */
   close(): Promise<void> {
-    this.#state = 'over';
-    this.#batch = [];
-    return this.#job.end();
+    this.#cutShort ||= this.#state === 'opened' || this.#state === 'running';
+    return this.#stop();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #stop(): Promise<void> {
+    this.#state = 'over';
+    this.#batch = [];
+    return this.#job.end();
   }
 
   #open<Value>(next: () => Promise<IteratorResult<Value>>): AsyncIterableIterator<Value> {
@@ -70,7 +81,7 @@ export class Results<Item> implements AsyncIterable<Item>, Batched<Item> {
     this.#state = 'opened';
     const iterator: AsyncIterableIterator<Value> = {
       next,
-      return: () => this.close().then(() => DONE),
+      return: () => this.#stop().then(() => DONE),
       [Symbol.asyncIterator]: () => iterator,
     };
     return iterator;
@@ -78,17 +89,25 @@ export class Results<Item> implements AsyncIterable<Item>, Batched<Item> {
 
   #next<Value>(take: () => Value): Promise<IteratorResult<Value>> {
     return this.#inTurn(async () => {
-      if (this.#state === 'over') return DONE;
-      this.#state = 'running';
+      const job = this.#job;
+      if (this.#state === 'over' && !this.#cutShort) return DONE;
+      if (!this.#cutShort) this.#state = 'running';
       try {
-        if (await this.#refill()) return { done: false, value: take() };
-        this.#job.progress.report(true);
+        const more = await this.#refill();
+        job.check();
+        if (more) return { done: false, value: take() };
+        job.progress.report(true);
+        this.#cutShort = false;
       } catch (error) {
-        this.#job.fail(error);
+        job.fail(error);
       }
-      await this.close();
-      if (this.#job.failure) throw this.#job.failure.error;
-      return DONE;
+      const cutShort = this.#cutShort;
+      this.#cutShort = false;
+      await this.#stop();
+      if (job.failure) throw job.failure.error;
+      if (!cutShort) return DONE;
+      const problem = `${quote(job.name)} was closed while its results were being read.`;
+      throw new SpillwayError('CLOSED', `${problem} Close it only once its reader has ended.`);
     });
   }
 

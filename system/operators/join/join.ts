@@ -20,7 +20,7 @@ import { crossProduct, hasSingleKey } from './single-key.js';
  */
 export class Join<Left, Right> {
   readonly #codec: ItemCodec<Left | Right>;
-  readonly #keys = new KeyEncoder();
+  readonly #keys: KeyEncoder;
   readonly #pairing: Pairing;
   readonly #pending: Task[] = [];
   #cuts = 0;
@@ -29,7 +29,8 @@ export class Join<Left, Right> {
     private readonly job: Job,
     private readonly options: HashJoinOptions<Left, Right>,
   ) {
-    this.#codec = itemCodec('item', options.codec);
+    this.#keys = new KeyEncoder(job.own('key'));
+    this.#codec = itemCodec(job.own('item'), options.codec);
     this.#pairing = new Pairing(this.#codec, options.type ?? 'inner');
   }
 

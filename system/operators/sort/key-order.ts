@@ -16,7 +16,7 @@ export class KeyOrder<Item> implements Order<Item> {
     private readonly keyOf: (item: Item) => unknown,
     descending: boolean,
   ) {
-    this.#keys = new KeyEncoder(descending);
+    this.#keys = new KeyEncoder(job.own('key'), descending);
   }
 
   add(item: Item, store: RecordStore): void {

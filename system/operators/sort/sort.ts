@@ -28,7 +28,7 @@ export class Sort<Item> {
     private readonly job: Job,
     options: SortOptions<Item>,
   ) {
-    const codec = itemCodec('item', options.codec);
+    const codec = itemCodec(job.own('item'), options.codec);
     const { descending = false } = options;
     this.#order = options.key
       ? new KeyOrder(job, codec, options.key, descending)
