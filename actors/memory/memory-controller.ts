@@ -110,8 +110,16 @@ class MemoryController implements Behaviour<MemoryProtocol> {
       return letter.fail(invalidRequest('release', problem));
     }
     account?.add(-bytes);
+    if (account && letter.event.bytes === undefined) this.#cancelWaiting(account);
     if (account) this.#forgetIfIdle(account);
     letter.reply({ type: 'released', holder, heldBytes: heldBytes - bytes });
+  }
+
+  /** A holder that gives everything back may stop, and must not be granted more afterwards. */
+  #cancelWaiting(account: Account): void {
+    if (!this.#waiting.some((waiting) => waiting.account === account)) return;
+    account.close();
+    this.#review();
   }
 
   /** A raw holder has no `close`, so it exists only while it holds or wants something. */
@@ -134,9 +142,13 @@ class MemoryController implements Behaviour<MemoryProtocol> {
       bytes > limitBytes ||
       this.context.clock.elapsedMs() - sinceMs >= RESERVE_TIMEOUT_MS
     ) {
+      const [largest] = this.ledger.describe().holders;
+      const most = largest
+        ? `, ${formatBytes(largest.bytes)} of it by ${quote(largest.holder)}`
+        : '';
       const problem =
         `${quote(account.holder)} asked for ${formatBytes(bytes)}, but memory.limit is ` +
-        `${formatBytes(limitBytes)} and ${formatBytes(usedBytes)} is in use.`;
+        `${formatBytes(limitBytes)} and ${formatBytes(usedBytes)} is in use${most}.`;
       letter.fail(
         new SpillwayError('OUT_OF_MEMORY', `${problem} Release some or raise the limit.`),
       );

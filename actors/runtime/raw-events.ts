@@ -5,7 +5,9 @@ import type { Event, Failed, NactRef } from '../../protocols/exchange.js';
 import type { Cell } from './cell.js';
 import { dispatch, isNactRef } from './nact.js';
 
-const requestIdSchema = z.union([z.string(), z.number()]).optional();
+const requestIdSchema = z
+  .union([z.string(), z.number()], 'expected a string or a number')
+  .optional();
 
 interface ReturnAddress {
   readonly to: NactRef;

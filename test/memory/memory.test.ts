@@ -209,6 +209,19 @@ describe('memory', () => {
       assert.deepEqual(held, ['reserved 10', 'reserved 15', 'released 12', 'released 0']);
     });
 
+    it('cancel the reservations that wait when they release everything', async () => {
+      const other = sw.memory.reserve('other');
+      await other.grow(80 * PERCENT);
+      const [waiting, released] = await Promise.all([ask('reserve', 50 * PERCENT), ask('release')]);
+      assert.deepEqual([waiting.error.code, released.heldBytes], ['CLOSED', 0]);
+      const { error } = await ask('reserve', 2 * LIMIT);
+      failure('OUT_OF_MEMORY', /2.5 MiB of it by "other"/)(error);
+      other.close();
+      await clock.advance(200);
+      assert.equal(sw.memory.usedBytes, 0);
+      assert.equal((await ask('reserve', 7)).heldBytes, 7);
+    });
+
     it('send pressure, also after the controller has crashed', async () => {
       await ask('reserve', 90 * PERCENT);
       await clock.advance(0);
