@@ -13,7 +13,13 @@ const catalogSchema = z.object({
     shards: z.array(z.object({ name: z.string(), buckets: z.array(z.tuple([z.int(), z.int()])) })),
     partitions: z.int(),
   }),
-  queues: z.array(z.object({ name: z.string(), disabledFilters: z.array(z.string()) })),
+  queues: z.array(
+    z.object({
+      name: z.string(),
+      disabledFilters: z.array(z.string()),
+      started: z.boolean().exactOptional(),
+    }),
+  ),
 });
 
 export interface Catalog {
@@ -23,6 +29,8 @@ export interface Catalog {
   readonly queues: readonly {
     readonly name: string;
     readonly disabledFilters: readonly string[];
+    /** Each of its shards has had a durable head, so one without any file is lost, and not new. */
+    readonly started?: boolean;
   }[];
 }
 
@@ -97,7 +105,7 @@ export function nextCatalog(
           `disabled later. Take ${added} off disabled_filters_by, or delete the queue first.`,
       );
     }
-    queues.set(name, { name, disabledFilters });
+    queues.set(name, { ...queues.get(name), name, disabledFilters });
   }
   return { format: FORMAT_VERSION, layout: settings.layout, queues: [...queues.values()] };
 }

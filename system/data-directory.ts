@@ -33,6 +33,7 @@ export async function lockDataDir(disk: Disk, dataDir: string): Promise<Claim> {
 /** The data directory as a whole: its lock, its catalog and its index. The shards own the rest. */
 export class DataDirectory {
   #catalog: Catalog | undefined;
+  #started = new Set<string>();
   #index: Index | undefined;
   /** There are journals and no catalog, so only the shards can tell whether the layout is theirs. */
   #unconfirmed = false;
@@ -72,6 +73,10 @@ export class DataDirectory {
     return this.queueNames.includes(queue);
   }
 
+  hasStarted(queue: string): boolean {
+    return this.#started.has(queue);
+  }
+
   queueDirectory(queue: string): string {
     return join(this.lock.path, QUEUES, encodeName(queue));
   }
@@ -91,10 +96,11 @@ export class DataDirectory {
     await onDisk('write the catalog', this.#save(catalog));
   }
 
-  /** The shards have recovered under these settings. */
-  confirm(settings: Settings): Promise<void> {
+  /** The shards have run under these settings, and all those of the `started` queues have recovered. */
+  async confirm(settings: Settings, started: ReadonlySet<string>): Promise<void> {
     this.#unconfirmed = false;
-    return this.adopt(settings);
+    await this.adopt(settings);
+    await this.#markStarted(started, true);
   }
 
   /** Its shards have stopped. */
@@ -117,7 +123,7 @@ export class DataDirectory {
     if (names.includes(UNFINISHED_BACKUP)) throw unfinishedBackup(path);
     if (names.includes(CATALOG)) {
       const file = join(path, CATALOG);
-      this.#catalog = parseCatalog((await disk.readFile(file)).toString(), file);
+      this.#take(parseCatalog((await disk.readFile(file)).toString(), file));
     } else this.#unconfirmed = names.includes(QUEUES);
     if (this.#unconfirmed) await this.#checkShardNames(settings);
     nextCatalog(this.#catalog, settings, keeperOf(settings.dataDir));
@@ -160,7 +166,25 @@ export class DataDirectory {
     await writeSynced(disk, `${path}.tmp`, Buffer.from(`${JSON.stringify(catalog)}\n`));
     await disk.rename(`${path}.tmp`, path);
     await disk.syncDirectory(this.lock.path);
+    this.#take(catalog);
+  }
+
+  #take(catalog: Catalog): void {
     this.#catalog = catalog;
+    this.#started = new Set(catalog.queues.flatMap(({ name, started }) => (started ? [name] : [])));
+  }
+
+  /** A full disk must stop neither a start nor a deletion, which are the ways to get room. */
+  async #markStarted(names: ReadonlySet<string>, started: boolean): Promise<void> {
+    const catalog = this.#catalog!;
+    const queues = catalog.queues.map((queue) =>
+      names.has(queue.name) ? { ...queue, started } : queue,
+    );
+    try {
+      await onDisk('write the catalog', this.#save({ ...catalog, queues }));
+    } catch (error) {
+      if (expected(error).code !== 'NO_SPACE') throw error;
+    }
   }
 
   async #deleteQueue(queue: string): Promise<void> {
@@ -168,6 +192,7 @@ export class DataDirectory {
     const queuesPath = join(this.lock.path, QUEUES);
     const deletedPath = join(this.lock.path, DELETED);
     const path = this.queueDirectory(queue);
+    await this.#markStarted(new Set([queue]), false);
     // One rename takes it all, so that a crash leaves the queue whole or gone.
     await disk.makeDirectory(path);
     await disk.remove(deletedPath);

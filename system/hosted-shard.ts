@@ -65,7 +65,7 @@ export class HostedShard {
       [...this.queues].map(async ([name, ref]) => {
         const fresh = this.#fresh.delete(ref);
         if (!topology.queues.has(name)) await this.stopQueue(name);
-        else if (fresh) await this.#recover(ref);
+        else if (fresh) await this.#recover(name, ref);
         else runtime.tell(ref, { type: 'reconfigured' });
       }),
     );
@@ -86,10 +86,13 @@ export class HostedShard {
   }
 
   /** A damaged shard answers its own requests with the cause, and the others work. */
-  async #recover(ref: Ref<ShardProtocol>): Promise<void> {
-    await this.system.runtime.request(ref, { type: 'listGroups' }).catch((error: unknown) => {
+  async #recover(queue: string, ref: Ref<ShardProtocol>): Promise<void> {
+    try {
+      await this.system.runtime.request(ref, { type: 'listGroups' });
+      this.store.recovered?.(queue);
+    } catch (error) {
       if (expected(error).code === 'LAYOUT_CHANGED') throw error;
-    });
+    }
   }
 }
 

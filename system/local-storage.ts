@@ -8,6 +8,9 @@ import type { ShardStore, Storage } from './storage.js';
 
 /** An embedded system's queues. The directory's lock makes it the owner of every shard. */
 export class LocalStorage implements Storage {
+  /** By shard, the queues that have started there since they were last prepared. */
+  readonly #recovered = new Map<string, Set<string>>();
+
   private constructor(
     private readonly system: ActorSystem,
     private readonly disk: Disk,
@@ -29,7 +32,12 @@ export class LocalStorage implements Storage {
 
   async confirm(settings: Settings): Promise<void> {
     const { runtime, files } = this.system;
-    await this.directory.confirm(settings);
+    const hasRecovered = (queue: string): boolean =>
+      settings.layout.shards.every(({ name }) => this.#recovered.get(name)?.has(queue));
+    await this.directory.confirm(
+      settings,
+      new Set([...settings.queues.keys()].filter(hasRecovered)),
+    );
     if ([...settings.queues.values()].some(({ walMode }) => walMode !== 'none')) {
       // A disk that is full already refuses the first publish instead.
       await runtime.request(files, { type: 'setReserve', held: true }).catch(expected);
@@ -50,13 +58,19 @@ export class LocalStorage implements Storage {
   take(shard: string): Promise<ShardStore> {
     const { directory } = this;
     const { files, space } = this.system;
+    const recovered = new Set<string>();
+    this.#recovered.set(shard, recovered);
     return Promise.resolve({
-      prepare: ({ name }) =>
-        Promise.resolve({
+      prepare: ({ name }) => {
+        recovered.delete(name);
+        return Promise.resolve({
           ...{ files, space, index: directory.index },
           directory: directory.shardDirectory(name, shard),
           indexPath: directory.indexPath(name, shard),
-        }),
+          existed: directory.hasStarted(name),
+        });
+      },
+      recovered: (name) => void recovered.add(name),
       abandon: () => undefined,
       release: () => Promise.resolve(),
     });

@@ -8,13 +8,15 @@ import type { ActorSystem } from './actor-system.js';
 /** All that a QueueShard knows of its storage. */
 export type JournalPlace = Pick<
   ShardOptions,
-  'files' | 'space' | 'directory' | 'index' | 'indexPath'
+  'files' | 'space' | 'directory' | 'index' | 'indexPath' | 'existed'
 >;
 
 /** One shard's journals, for as long as this node owns it. */
 export interface ShardStore {
   /** For one QueueShard, once the queue's earlier one on this store has stopped. */
   prepare(queue: QueueSettings): Promise<JournalPlace>;
+  /** The prepared queue's QueueShard has started, so its journal is durably there. */
+  recovered?(queue: string): void;
   /** Whether a prepared queue has since been deleted or replaced by another node. */
   isStale?(queue: string): Promise<boolean>;
   /** Fails all that waits and all that follows with `UNAVAILABLE`, so that its QueueShards stop at once. */

@@ -11,10 +11,12 @@ import {
   latestStart,
   syncedBytesOf,
 } from './journal/extent.js';
+import { HEAD_FILE } from './journal/head.js';
 import type { Journal } from './journal/journal.js';
 import {
   chainFrom,
   listSegments,
+  missingJournal,
   missingSegment,
   type SegmentFile,
 } from './journal/segment-listing.js';
@@ -47,6 +49,8 @@ export class Recovery {
     const { files } = yield* scope.ask(tools.files, { type: 'openDirectory', path: directory });
     yield* journal.head.read(files);
     const listed = listSegments(files);
+    if (tools.existed && listed.length === 0 && !files.some(({ name }) => name === HEAD_FILE))
+      throw missingJournal(directory);
     log.identity = journal.head.state.identity;
     this.#extent = extentOf(journal.head, listed);
 

@@ -34,6 +34,8 @@ export interface ShardOptions {
   readonly queueShards: QueueShards;
   /** Holds the journal. */
   readonly directory: string;
+  /** An earlier start has made the journal, so an empty directory is a loss. */
+  readonly existed?: boolean;
   readonly index: Index;
   /** All of this shard's keys in the index are under it. */
   readonly indexPath: string;

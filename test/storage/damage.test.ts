@@ -3,6 +3,7 @@ import { appendFileSync, cpSync, existsSync, rmSync, statSync } from 'node:fs';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { contentsOf, editFile, fill, KiB, numbersOf, oneQueue, range } from '../support/queues.js';
 import { removeIndex, segmentsOf, startQueue } from '../support/queues.js';
@@ -114,6 +115,39 @@ describe('damaged files', () => {
     await assert.rejects(read(queue), failure('CORRUPT'));
     assert(!existsSync(headPath()));
   });
+
+  for (const lost of ['queues', 'queues/q', 'queues/q/core-1']) {
+    it(`refuses a shard without ${lost}, at every start, until its queue is deleted`, async () => {
+      await store();
+      rmSync(join(sandbox().dataDir, lost), { recursive: true });
+      const first = await startQueue(sandbox());
+      const gone = failure('CORRUPT', /All files of the shard .*core-1 are gone/);
+      await assert.rejects(first.queue.publish({ payload: 'new' }), gone);
+      const { system, queue } = await first.restart();
+      await assert.rejects(read(queue), gone);
+      await system.deleteQueue('q');
+      await system.reload();
+      assert.equal((await system.queue('q').publish({ payload: 'new' })).id, 1);
+    });
+  }
+
+  for (const [change, operation, path] of [
+    ['creation', 'create', /head$/],
+    ['deletion', 'remove', /deleted$/],
+  ]) {
+    it(`starts a queue empty whose ${change} was cut short`, async () => {
+      const faulty = new FaultyDisk();
+      const start = () => startQueue(sandbox(), {}, {}, { disk: faulty.disk });
+      if (change === 'deletion') await store();
+      const queues = join(sandbox().dataDir, 'queues');
+      faulty.fail(operation, path);
+      const { system } = await start();
+      if (change === 'deletion') await assert.rejects(system.deleteQueue('q'), failure('IO_ERROR'));
+      await system.close().catch(() => undefined);
+      rmSync(queues, { recursive: true });
+      assert.deepEqual(await read((await startQueue(sandbox())).queue), []);
+    });
+  }
 
   it('names a damaged catalog, and starts once it is deleted', async () => {
     await store();

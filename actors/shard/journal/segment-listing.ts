@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { SpillwayError } from '../../../protocols/errors.js';
 import type { ListedFile } from '../../../protocols/files.js';
 import { corrupt } from '../../../protocols/format.js';
 import { formatSegmentName, parseSegmentName, type SegmentName } from '../format/segment-file.js';
@@ -37,6 +38,11 @@ export function chainFrom<Named extends SegmentName>(
     chain.push(link.segment);
   }
   return chain;
+}
+
+export function missingJournal(directory: string): Error {
+  const advice = 'Restore them from a backup, or start it empty with `spillway verify --salvage`.';
+  return new SpillwayError('CORRUPT', `All files of the shard in ${directory} are gone. ${advice}`);
 }
 
 export function missingSegment(directory: string, number: number): Error {
