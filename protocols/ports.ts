@@ -56,6 +56,8 @@ export interface Disk {
   makeDirectory(path: string): Promise<void>;
   list(directory: string): Promise<DirectoryEntry[]>;
   syncDirectory(path: string): Promise<void>;
+  /** Follows the links in an absolute path, as far as it exists. */
+  realPath(path: string): Promise<string>;
 
   /** Takes a directory. Resolves to `undefined` while another owner lives. */
   lock(directory: string): Promise<Claim | undefined>;

@@ -1,6 +1,16 @@
 import fs from 'node:fs';
-import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import {
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  rm,
+  stat,
+  writeFile,
+} from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { DirectoryEntry, Disk } from '../../protocols/ports.js';
 import { isLockName, lockDirectory } from './directory-lock.js';
@@ -41,6 +51,10 @@ async function list(directory: string): Promise<DirectoryEntry[]> {
   return entries;
 }
 
+function realPath(path: string): Promise<string> {
+  return realpath(path).catch(async () => join(await realPath(dirname(path)), basename(path)));
+}
+
 export const systemDisk: Disk = {
   open: (path) => openFile(path, 'r+'),
   openInline: (path) => fs.openSync(path, 'r+'),
@@ -61,6 +75,7 @@ export const systemDisk: Disk = {
   makeDirectory,
   list,
   syncDirectory,
+  realPath,
 
   lock: lockDirectory,
   claimScratch,

@@ -13,7 +13,8 @@ export async function backUp(
   source: DataDirectory,
   target: string,
 ): Promise<void> {
-  if (relative(source.path, target).split(sep)[0] !== '..') {
+  const [from, to] = await Promise.all([disk.realPath(source.path), disk.realPath(target)]);
+  if (relative(from, to).split(sep)[0] !== '..') {
     throw invalidRequest('directory', `${target} is within data_dir. Choose one outside it`);
   }
   const fill = async (copy: Copy): Promise<void> => {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { readAll, readPayloads } from '../support/reading.js';
@@ -80,6 +80,21 @@ describe('a backup', () => {
     assert.deepEqual(readdirSync(target()), []);
     heal();
     await system.backup(target());
+  });
+
+  it('refuses a target within data_dir, whichever of the two is named through a link', async () => {
+    const { dataDir } = sandbox();
+    mkdirSync(dataDir);
+    symlinkSync(dataDir, target('link'));
+    for (const [source, other] of [
+      [dataDir, target('link')],
+      [target('link'), dataDir],
+    ]) {
+      await using system = await sandbox().start({ data_dir: source, queues: ['q'] });
+      const within = failure('INVALID_REQUEST', /within data_dir/);
+      await assert.rejects(system.backup(join(other, 'new', 'copy')), within);
+    }
+    assert(!readdirSync(dataDir).includes('new'));
   });
 
   it('refuses a target that is in use, a system with no queues, and a closed one', async () => {

@@ -156,6 +156,10 @@ export class SimulatedDisk implements Disk {
     return this.#change(`sync ${path}`, () => this.#directory(path).sync());
   }
 
+  realPath(path: string): Promise<string> {
+    return Promise.resolve(path);
+  }
+
   lock(path: string): Promise<Claim | undefined> {
     return this.#operate(() => (this.locks.has(path) ? undefined : this.#claim(path, false)));
   }
