@@ -179,8 +179,6 @@ export class ActorSystem {
       this.runtime.tell(this.memory, { type: 'usageChanged' });
       // Answered once the service has started, and so has swept up after dead processes.
       await this.runtime.request(this.spilling, { type: 'close', client: Symbol('start') });
-      if (before.credentials && !settings.credentials && settings.listen)
-        this.logger.warn({}, 'The credentials are gone: every user of this machine may connect.');
       for (const warning of settings.warnings) this.logger.warn({}, warning);
     });
   }

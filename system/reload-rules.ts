@@ -9,6 +9,9 @@ export function fixedChanges(current: Settings, next: Settings): string[] {
   if (next.dataDir !== current.dataDir) fixed.push('data_dir');
   if (!isDeepStrictEqual(next.listen, current.listen)) fixed.push('listen');
   if (!next.tls !== !current.tls) fixed.push('whether there is tls');
+  // A file that is saved halfway must not open a server to everybody.
+  if (current.listen && current.credentials && !next.credentials)
+    fixed.push('a server with credentials to one without');
   // Another layout has other journals too, and gets its own error.
   const sameLayout = !current.cluster || isDeepStrictEqual(next.layout, current.layout);
   if (sameLayout && !isDeepStrictEqual(next.cluster, current.cluster)) fixed.push('cluster');

@@ -186,6 +186,15 @@ describe('access', () => {
     }
   }
 
+  it('refuses a reload that would leave a server without credentials', async () => {
+    const sw = await net.serve(withUser(consumer));
+    await assert.rejects(
+      net.reload(sw, {}),
+      failure('CONFIG_INVALID', /credentials to one without/),
+    );
+    await assert.rejects(net.connect(sw.url), failure('UNAUTHENTICATED'));
+  });
+
   it('asks open connections for their login when a reload brings credentials', async () => {
     const sw = await net.serve();
     await assert.rejects(sw.as(login('ann')), failure('UNAUTHENTICATED'));
