@@ -358,6 +358,8 @@ export function buildProgram(): Command {
       outputError: (text, write) =>
         write(
           text
+            .replace(/(unknown option '--[^=]*)=.*'/s, "$1'")
+            .replace(/unknown option '--password'.*/s, '$&Put the password in SPILLWAY_PASSWORD.\n')
             .split('\n')
             .map(printable)
             .join('\n')

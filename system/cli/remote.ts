@@ -17,8 +17,11 @@ function sessionOf(client: Client): Session {
 
 /** The password is not an option, since every user of a machine can see a command's arguments. */
 export async function atUrl(url: string, { user }: PlaceOptions): Promise<Session> {
+  const password = process.env['SPILLWAY_PASSWORD'];
+  if (password && user === undefined && !url.includes('@'))
+    throw new Failure(Exit.usage, 'SPILLWAY_PASSWORD is set, and no user is.', 'Give --user NAME.');
   try {
-    return sessionOf(await connect(url, { user, password: process.env['SPILLWAY_PASSWORD'] }));
+    return sessionOf(await connect(url, { user, password }));
   } catch (error) {
     if (!hasCode(error, 'UNAUTHENTICATED')) throw error;
     const fix = 'Give --user NAME, and put the password in SPILLWAY_PASSWORD.';

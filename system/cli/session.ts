@@ -24,8 +24,8 @@ export interface Session extends AsyncDisposable {
 export interface Needs {
   /** It looks at a running program, so opening the directory would show nothing. */
   readonly running?: boolean;
-  /** It changes the data, so it starts as configured. Any other drops nothing. */
-  readonly changes?: boolean;
+  /** The queue that it changes, for which it starts as configured. Any other command drops nothing. */
+  readonly changes?: string;
   /** It may be the first to use the directory. */
   readonly creates?: boolean;
   /** It runs for long. If it opens the directory, it answers other commands meanwhile. */
@@ -122,8 +122,11 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
     );
   }
   const { openDirectory } = await import('./own-system.js');
-  const { lookingConfig } = await import('./looking.js');
-  const opened = needs.changes ? config : await lookingConfig(config);
+  const { changingConfig, lookingConfig } = await import('./opening-config.js');
+  const { changes } = needs;
+  const opened = await (changes === undefined
+    ? lookingConfig(config)
+    : changingConfig(config, changes));
   const session = await openDirectory(opened, needs.lasting ?? false);
   if (session && creating && (await isDataDirectory(dataDir))) {
     await stderr.print([`Created a data directory at ${printable(dataDir)}.`]);

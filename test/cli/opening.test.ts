@@ -9,7 +9,7 @@ describe('a command where nothing runs', () => {
   const cli = useCommands();
   const catalogPath = () => join(cli.dataDir(), 'catalog.json');
 
-  it('drops nothing and leaves the catalog alone when it only looks', async () => {
+  it('drops nothing and leaves the catalog alone when it only looks, or names no queue', async () => {
     const retentions = {
       q: { max_age: '1ms' },
       sized: { max_bytes: 1024, overflow: 'drop_oldest' },
@@ -32,6 +32,11 @@ describe('a command where nothing runs', () => {
     const queues = names.map((name) => ({ name, retention: retentions[name] }));
     cli.configure({ queues: ['added', ...queues] });
     for (const args of LOOKS) await cli.output([...args, '-c', 'app.yml']);
+    for (const args of [
+      ['publish', 'typo', 'x'],
+      ['groups', 'delete', 'typo', 'g'],
+    ])
+      assertFailed(await cli.run([...args, '-c', 'app.yml']), 1, /no queue "typo"/);
     assert.equal(readFileSync(catalogPath(), 'utf8'), catalog);
     for (const dataDir of [cli.dataDir(), join(cli.sandbox().directory, 'b')]) {
       const after = await cli.start({ ...config, data_dir: dataDir });
@@ -43,6 +48,12 @@ describe('a command where nothing runs', () => {
     assertFailed(await cli.run(['stats', '-c', 'app.yml']), 3, /none of the configured queues/);
     rmSync(catalogPath());
     assertFailed(await cli.run(['stats', '-c', 'app.yml']), 4, /has no catalog.json/);
+  });
+
+  it('does not print the value of an unknown option, which may be a password', async () => {
+    const result = await cli.run(['stats', '--password=hunter2']);
+    assertFailed(result, 2, /'--password'[^]*SPILLWAY_PASSWORD/);
+    assert.doesNotMatch(result.stderr, /hunter2/);
   });
 
   it('creates a data directory only to publish, in an empty place, and says so', async () => {

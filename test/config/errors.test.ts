@@ -162,6 +162,24 @@ cluster:
     assert.doesNotMatch(JSON.stringify(settings), /987654/);
   });
 
+  for (const [text, warning] of [
+    ['credentials: {users: {ann:hunter2}}', /^The user "ann:…" has no password/],
+    ['queues:\n  - name:orders', /"name:orders" has YAML in its name/],
+    ['queues:\n  - a\n    - b', /"a - b" has YAML in its name/],
+    ['queues: [{name: q, retention: {overflow: drop_oldest}}]', /nothing without max_bytes/],
+    ['queues: [{name: q, retention: {min_age: 1d}}]', /nothing without consumed/],
+    [
+      'queues: [q]\ncredentials: {roles: {r: {privileges: [{permissions: [read], spaces: [q]}]}}}',
+      /space is "queue_q"/,
+    ],
+  ]) {
+    it(`warns of ${JSON.stringify(text)}`, async () => {
+      const { warnings } = await readYaml(text);
+      assert.equal(warnings.length, 1);
+      assert.match(warnings[0], warning);
+    });
+  }
+
   it('warns of a password that YAML has taken for a comment or an anchor', async () => {
     for (const password of ['#hunter2', '&hunter2']) {
       const text = `credentials:\n  users:\n    ann:\n      password: ${password}\n`;

@@ -16,7 +16,7 @@ export async function seek(
   to: From,
   options: PlaceOptions,
 ): Promise<void> {
-  await using session = await openSession(options, { changes: true });
+  await using session = await openSession(options, { changes: queue });
   const handle = session.client.queue(queue);
   await handle.group(group).seek(to);
   const lag = (await handle.stats()).groups[group]?.lag ?? 0;
@@ -31,7 +31,7 @@ export async function redrive(
   deadLetter: string,
   options: PlaceOptions,
 ): Promise<void> {
-  await using session = await openSession(options, { changes: true });
+  await using session = await openSession(options, { changes: queue });
   const count = await session.client.queue(queue).group(group).redrive(deadLetter);
   await stdout.print([
     `Handed ${counted(count, 'dead letter')} back to ${describe(queue, group)}.`,
@@ -39,7 +39,7 @@ export async function redrive(
 }
 
 export async function remove(queue: string, group: string, options: PlaceOptions): Promise<void> {
-  await using session = await openSession(options, { changes: true });
+  await using session = await openSession(options, { changes: queue });
   const handle = session.client.queue(queue);
   // The call takes a group that is gone as deleted, but here the name is more likely mistyped.
   if (!Object.hasOwn((await handle.stats()).groups, group)) throw unknownGroup(queue, group);

@@ -71,7 +71,7 @@ export async function run(queue: string, payloads: string[], options: Options): 
   }
   const input = payloads.length > 0 ? undefined : new Input(options.file);
   const lasting = input !== undefined && input.sizeBytes === undefined;
-  await using session = await openSession(options, { changes: true, creates: true, lasting });
+  await using session = await openSession(options, { changes: queue, creates: true, lasting });
   const limitBytes = MOST_ESCAPE_BYTES * findTarget(session, queue).maxMessageBytes;
   const sender = new Sender(session.client, queue, options.ids ?? false);
   const progress = new Progress(sender, input, !options.quiet && !options.ids);

@@ -1,6 +1,7 @@
-/** The configuration for a command that only looks: it drops nothing, and leaves the catalog be. */
+/** The configuration with which a command opens a directory. */
 import { type Config, readSettings } from '../../config/index.js';
 import type { FilterField } from '../../config/settings.js';
+import { findQueue } from '../../config/topology.js';
 import { quote } from '../../protocols/text.js';
 import type { Catalog } from '../catalog.js';
 import { CATALOG } from '../data-directory.js';
@@ -21,7 +22,13 @@ async function refuseLostHeads(dataDir: string, queue: string, { layout }: Catal
   }
 }
 
-/** Has those of the configured queues that are stored, with their stored filters. */
+/** A mistyped queue is refused before the start, which would run every queue's retention. */
+export async function changingConfig(config: Config, queue: string): Promise<Config> {
+  findQueue(await readSettings(config), queue);
+  return config;
+}
+
+/** Drops nothing. Has those of the configured queues that are stored, with their stored filters. */
 export async function lookingConfig(config: Config): Promise<Config> {
   const { dataDir, queues: configured } = await readSettings(config);
   refuseUnfinishedBackup(dataDir);
