@@ -123,7 +123,9 @@ describe('a process with few rights', () => {
     const asRoot = process.getuid() === 0;
     for (const path of [dataDir, spillRoot]) mkdirSync(path, { mode: 0o500 });
     if (asRoot) for (const path of [directory, dataDir, spillRoot]) chownSync(path, NOBODY, NOBODY);
+    // The first start loads the library's lazy parts, which the other user may not be able to read.
     const source = `
+      await (await start({ ...config, data_dir: config.data_dir + '-writable' })).close();
       ${asRoot ? `process.setuid(${NOBODY});` : ''}
       const report = ({ code, message }) => console.log(code, message);
       await start(config).catch(report);
