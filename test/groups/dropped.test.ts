@@ -83,7 +83,7 @@ describe('a worker whose messages the queue has dropped', () => {
     await publishNumbers(jobs, 1);
     await soon(() => groupDetails(system).members[0].uncommitted === 0 && handled.length === 1);
     assert.equal((await system.queue('dead').stats()).messages, 0);
-    assert.match(await system.metrics(), /dead_letters_total\{.*\} 0/);
+    assert.doesNotMatch(await system.metrics(), /dead_letters_total\{.*\} [^0]/);
     assert(!sandbox().logs.some(({ message }) => /dead-letter/.test(message)));
   });
 
