@@ -77,14 +77,22 @@ describe('a worker whose messages the queue has dropped', () => {
     );
   });
 
-  it('reports no dead letter for one that is dropped during its last attempt', async () => {
+  async function dropDuringLastAttempt() {
     const handler = ({ payload }) => jobs.purge().then(() => assert(!handled.push(payload)));
     await begin({}, handler, { retries: 0, deadLetter: 'dead' });
     await publishNumbers(jobs, 1);
     await soon(() => groupDetails(system).members[0].uncommitted === 0 && handled.length === 1);
+  }
+
+  it('reports no dead letter for one that is dropped during its last attempt', async () => {
+    await dropDuringLastAttempt();
     assert.equal((await system.queue('dead').stats()).messages, 0);
-    assert.doesNotMatch(await system.metrics(), /dead_letters_total\{.*\} [^0]/);
     assert(!sandbox().logs.some(({ message }) => /dead-letter/.test(message)));
+  });
+
+  it('counts no dead letter for it either (in one process)', async () => {
+    await dropDuringLastAttempt();
+    assert.match(await system.metrics(), /dead_letters_total\{.*\} 0/);
   });
 
   for (const [how, queue, drop] of [
