@@ -40,10 +40,11 @@ export class SpillwayError extends Error {
   /** Whether sending the same request again is safe and may succeed. */
   readonly retryable: boolean;
 
-  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+  /** `hopeless`: the code is a retryable one, but this request can never succeed. */
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions & { hopeless?: boolean }) {
     super(message, options);
     this.code = code;
-    this.retryable = RETRYABLE[code];
+    this.retryable = RETRYABLE[code] && !options?.hopeless;
   }
 }
 

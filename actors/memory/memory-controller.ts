@@ -133,15 +133,13 @@ class MemoryController implements Behaviour<MemoryProtocol> {
   /** Grants or refuses a reservation. False if it has to wait. */
   #settle({ letter, account, bytes, sinceMs }: Reservation): boolean {
     const { usedBytes, limitBytes } = this.ledger;
+    const hopeless = bytes > limitBytes;
     if (account.closed) {
       letter.fail(closedError(`The reservation ${quote(account.holder)}`));
     } else if (usedBytes + bytes <= limitBytes) {
       account.add(bytes);
       letter.reply({ type: 'reserved', holder: account.holder, heldBytes: account.bytes });
-    } else if (
-      bytes > limitBytes ||
-      this.context.clock.elapsedMs() - sinceMs >= RESERVE_TIMEOUT_MS
-    ) {
+    } else if (hopeless || this.context.clock.elapsedMs() - sinceMs >= RESERVE_TIMEOUT_MS) {
       const [largest] = this.ledger.describe().holders;
       const most = largest
         ? `, ${formatBytes(largest.bytes)} of it by ${quote(largest.holder)}`
@@ -149,8 +147,9 @@ class MemoryController implements Behaviour<MemoryProtocol> {
       const problem =
         `${quote(account.holder)} asked for ${formatBytes(bytes)}, but memory.limit is ` +
         `${formatBytes(limitBytes)} and ${formatBytes(usedBytes)} is in use${most}.`;
+      const fix = hopeless ? 'Ask for less' : 'Release some';
       letter.fail(
-        new SpillwayError('OUT_OF_MEMORY', `${problem} Release some or raise the limit.`),
+        new SpillwayError('OUT_OF_MEMORY', `${problem} ${fix} or raise the limit.`, { hopeless }),
       );
     } else return false;
     return true;

@@ -133,7 +133,10 @@ describe('memory', () => {
         () => reservation.shrink(PERCENT + 1),
         failure('INVALID_REQUEST', /holds only/),
       );
-      await assert.rejects(reservation.grow(LIMIT + 1), failure('OUT_OF_MEMORY'));
+      await assert.rejects(reservation.grow(LIMIT + 1), {
+        code: 'OUT_OF_MEMORY',
+        retryable: false,
+      });
       reservation.close();
       reservation.shrink(PERCENT);
       await assert.rejects(reservation.grow(1), failure('CLOSED'));
