@@ -16,7 +16,7 @@ import { Shelf, type ShelfTools } from './shelf.js';
 const ROUND_BYTES = 4 * MAX_EXTENT_BYTES;
 const ROUND_MIN_BLOBS = 4;
 const ROUND_MAX_BLOBS = 512;
-/** What listing one blob costs in RAM. */
+/** What listing one blob costs in RAM, besides the text of its id. */
 const BLOB_ENTRY_BYTES = 150;
 
 type Request = Letter<SpillingProtocol>;
@@ -38,6 +38,7 @@ export class Client {
   /** Held by a round or by compaction. */
   readonly turn = new Slots(1);
   readonly #blobs = new Map<BlobId, Placement>();
+  #listedBytes = 0;
   working = false;
 
   constructor(
@@ -85,7 +86,7 @@ export class Client {
       case 'close':
         this.#dequeue();
         yield* this.shelf.removeAll();
-        this.tools.account.add(-this.#blobs.size * BLOB_ENTRY_BYTES);
+        this.#countListed(-this.#listedBytes);
         this.#blobs.clear();
         return first.reply({ type: 'closed' });
     }
@@ -218,13 +219,22 @@ export class Client {
 
   #list(blobId: BlobId, placement: Placement): void {
     this.#blobs.set(blobId, placement);
-    this.tools.account.add(BLOB_ENTRY_BYTES);
+    this.#countListed(entryBytes(blobId));
   }
 
   #unlist(blobId: BlobId): void {
     this.#blobs.delete(blobId);
-    this.tools.account.add(-BLOB_ENTRY_BYTES);
+    this.#countListed(-entryBytes(blobId));
   }
+
+  #countListed(bytes: number): void {
+    this.#listedBytes += bytes;
+    this.tools.account.add(bytes);
+  }
+}
+
+function entryBytes(blobId: BlobId): number {
+  return BLOB_ENTRY_BYTES + (typeof blobId === 'string' ? Buffer.byteLength(blobId) : 0);
 }
 
 function showId(blobId: BlobId): string {

@@ -22,6 +22,16 @@ describe('spilling: a store', () => {
     assertEmpty();
   });
 
+  it("counts each blob's entry and the text of its id in the budget, until it is gone", async () => {
+    const { sw, store } = await startSpilling(sandbox());
+    for (const id of [1, 'a'.repeat(1000), 'я'.repeat(100)]) await store.put(id, blobOf(0, 9));
+    assert.equal(sw.memory.usedBytes, 3 * 150 + 1000 + 200);
+    await store.take('a'.repeat(1000));
+    assert.equal(sw.memory.usedBytes, 2 * 150 + 200);
+    await store.close();
+    assert.equal(sw.memory.usedBytes, 0);
+  });
+
   it('keeps ids apart by type and by store, and is not changed through a result', async () => {
     const { sw, store } = await startSpilling(sandbox());
     const namesake = sw.spill.open('task');
