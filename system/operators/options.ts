@@ -14,12 +14,12 @@ export interface OperatorOptions {
   readonly onProgress?: OnProgress | undefined;
 }
 
-export interface ChannelOptions<Item = unknown> extends OperatorOptions {
+export type ChannelOptions<Item = unknown> = OperatorOptions & {
   /** Carries values in place of bytes. Default: false. */
   readonly objectMode?: boolean | undefined;
   /** For object mode only. Default: plain data. */
   readonly codec?: Codec<Item> | undefined;
-}
+} & ({ readonly objectMode: true } | { readonly codec?: undefined });
 
 export type SortOptions<Item> = OperatorOptions & {
   /** Reverses the order. Items that are equal still keep theirs. Default: false. */

@@ -13,6 +13,10 @@ const { messages } = await orders.subscribe({ minBatch: 1 }).poll();
 assert.equal(messages[0]?.payload.item, 'tea');
 // @ts-expect-error The payload's type is known.
 await assert.rejects(orders.publish({ payload: Symbol() }), SpillwayError);
+const codec = { encode: (item: string) => Buffer.from(item), decode: String };
+sw.spill.channel({ objectMode: true, codec }).destroy();
+// @ts-expect-error A channel of bytes has no codec.
+assert.throws(() => sw.spill.channel({ codec }), SpillwayError);
 
 // Each of these loads a file or a dependency of its own.
 assert.match(formatDump(sw.dump()), /заказы/);
