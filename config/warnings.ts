@@ -43,10 +43,8 @@ export function warningsAbout(checked: NativeConfig): string[] {
   for (const [name, { password }] of Object.entries(checked.credentials?.users ?? {})) {
     // Tarantool's `guest` never has one.
     if (password || name === 'guest') continue;
-    // `ann:secret`, with no space, is a name in YAML.
-    const shown = name.replace(/:.*/s, ':…');
     warnings.push(
-      `The user ${quote(shown)} has no password, and cannot log in. In YAML, one that starts with "#" or "&" needs quotes.`,
+      `The user ${quote(shownName(name))} has no password, and cannot log in. In YAML, one that starts with "#" or "&" needs quotes.`,
     );
   }
   if (ignored.includes('config.etcd')) {
@@ -62,4 +60,9 @@ export function warningsAbout(checked: NativeConfig): string[] {
       warnings.push(`${key} is ignored, and so are the settings that it would add.`);
   }
   return warnings;
+}
+
+/** Of a user with no password. `ann:secret`, with no space, is a name in YAML. */
+export function shownName(name: string): string {
+  return name.replace(/:.*/s, ':…');
 }

@@ -26,3 +26,8 @@ export function formatDuration(durationMs: number): string {
     ? `${Math.round(durationMs / 1000)} s`
     : `${Math.round(durationMs / 60_000)} min`;
 }
+
+/** A message of several lines, for a sentence of the diagnosis. */
+export function oneLine(text: string): string {
+  return printable(text.replace(/\n\s*/g, ' '));
+}

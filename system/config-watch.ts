@@ -4,7 +4,7 @@ import { Mirror, type Outage } from '../config/etcd/mirror.js';
 import type { EtcdSettings, Settings } from '../config/settings.js';
 import { messageOf, SpillwayError } from '../protocols/errors.js';
 import { ETCD_PROBE_MS } from '../protocols/limits.js';
-import { formatDuration, printable } from '../protocols/text.js';
+import { formatDuration, oneLine } from '../protocols/text.js';
 import type { ActorSystem } from './actor-system.js';
 import type { Spillway } from './api/spillway.js';
 
@@ -93,7 +93,7 @@ class ConfigWatch {
   #remarks(): string[] {
     const remarks: string[] = [];
     if (this.#refusal && this.#refusal.inForce === this.#inForce) {
-      remarks.push(`${REFUSED} ${printable(this.#refusal.problem.replace(/\n\s*/g, ' '))}`);
+      remarks.push(`${REFUSED} ${oneLine(this.#refusal.problem)}`);
     }
     const { outage } = this.#mirror;
     if (outage) {

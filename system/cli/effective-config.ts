@@ -1,6 +1,7 @@
 /** A configuration in its own keys, with every default filled in and no secret. */
 import type { Config } from '../../config/index.js';
 import type { QueueSettings, Settings } from '../../config/settings.js';
+import { shownName } from '../../config/warnings.js';
 import { KiB } from '../../protocols/limits.js';
 
 const HIDDEN = '(hidden)';
@@ -47,9 +48,15 @@ function effectiveQueue({ retention, ...queue }: QueueSettings): object {
   };
 }
 
+function showUser([name, user]: [string, { readonly password?: unknown }]): [string, object] {
+  return [user.password ? name : shownName(name), user];
+}
+
 /** An address can hold a password too, before its host or as a parameter. */
-function withoutSecrets(section: object): object {
+function withoutSecrets(section: Config): object {
+  const users = section.credentials?.users ?? {};
   const hide = (key: string, value: unknown): unknown => {
+    if (value === users) return Object.fromEntries(Object.entries(users).map(showUser));
     if (typeof value !== 'string') return value;
     if (key === 'password' || SECRET_PARAMETER.test(value)) return HIDDEN;
     return value.replace(/^(\w+:\/\/)?([^:/]*):.*@/s, `$1$2:${HIDDEN}@`);

@@ -3,6 +3,7 @@ import type { DumpMemory, DumpNode } from '../../protocols/dump.js';
 import { fateOf, type MemberDetails, type Trouble } from '../../protocols/groups.js';
 import type { ShortPoll } from '../../protocols/router.js';
 import { formatBytes, formatDuration, printable, quote } from '../../protocols/text.js';
+import type { GroupMeter } from './meters.js';
 import { allNodes, listIn, numberIn } from './nodes.js';
 import { diskWaitMs, isSlow, keepsFailing, LONG_WAIT_MS, SLOW_DISK_MS } from './trouble.js';
 import { counted, formatPartitions } from './wording.js';
@@ -100,6 +101,12 @@ function ofSlowMember(group: string, details: MemberDetails): string {
   return `${work}, with ${counted(uncommitted, 'message')} not committed.${blocked}`;
 }
 
+function ofEndedWorker({ queue, group, fatal }: GroupMeter, groups: readonly DumpNode[]): string[] {
+  const node =
+    fatal && groups.find(({ details }) => details.queue === queue && details.group === group);
+  return node ? [`A worker of ${node.path} has ended with ${fatal.code}: ${fatal.message}`] : [];
+}
+
 function ofAssignment(node: DumpNode): string[] {
   const { path, details } = node;
   const members = listIn<MemberDetails>(node, 'members');
@@ -135,7 +142,11 @@ function firstFew(sentences: readonly string[]): string[] {
 }
 
 /** Empty when all is well. The gravest comes first. */
-export function diagnose(root: DumpNode, memory: DumpMemory): string[] {
+export function diagnose(
+  root: DumpNode,
+  memory: DumpMemory,
+  workers: readonly GroupMeter[],
+): string[] {
   const nodes = allNodes(root);
   const waitersOf = traceWaits(nodes);
   const ofKind = (kind: string): DumpNode[] => nodes.filter((node) => node.kind === kind);
@@ -150,6 +161,7 @@ export function diagnose(root: DumpNode, memory: DumpMemory): string[] {
     nodes.flatMap(ofDamage),
     nodes.flatMap(ofRefusal),
     ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
+    workers.flatMap((meter) => ofEndedWorker(meter, groups)),
     ofMembers((group, { troubles = [] }) =>
       troubles.filter(keepsFailing).map((trouble) => ofTrouble(group, trouble)),
     ),

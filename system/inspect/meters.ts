@@ -12,6 +12,14 @@ export const DURATION_BOUNDS_MS = [0.025, 0.1, 0.25, 1, 2.5, 10, 25, 100, 250, 1
 
 export type Role = 'router' | 'storage' | 'orchestrator' | 'spilling' | 'memory';
 
+const SWITCHES: Record<Role, keyof FeatureSettings> = {
+  router: 'routerMetrics',
+  orchestrator: 'routerMetrics',
+  storage: 'storageMetrics',
+  spilling: 'storageMetrics',
+  memory: 'storageMetrics',
+};
+
 export class MethodMeter {
   /** Calls by the first bound that their duration is within. The last is for all longer ones. */
   readonly calls = new Array<number>(DURATION_BOUNDS_MS.length + 1).fill(0);
@@ -59,6 +67,8 @@ export interface GroupMeter {
   handled: number;
   failures: number;
   deadLetters: number;
+  /** What has ended a worker, until another is started. */
+  fatal?: SpillwayError | undefined;
 }
 
 export interface SpillMeter {
@@ -104,15 +114,20 @@ export class Meters {
     private readonly features: () => FeatureSettings,
     private readonly refusals: Refusals,
   ) {
-    this.router = this.#observer('router', () => features().routerMetrics);
-    this.orchestrator = this.#observer('orchestrator', () => features().routerMetrics);
-    this.#storage = this.#observer('storage', () => features().storageMetrics);
-    this.memory = this.#observer('memory', () => features().storageMetrics);
-    const spilling = this.#observer('spilling', () => features().storageMetrics);
+    this.router = this.#observer('router');
+    this.orchestrator = this.#observer('orchestrator');
+    this.#storage = this.#observer('storage');
+    this.memory = this.#observer('memory');
+    const spilling = this.#observer('spilling');
     this.spilling = (request, reply, elapsedMs) => {
       spilling(request, reply, elapsedMs);
       this.#countSpill(request as SpillRequest, reply);
     };
+  }
+
+  /** Whether `metrics_enabled` is on for the role's methods. */
+  measures(role: Role): boolean {
+    return this.features()[SWITCHES[role]];
   }
 
   shard(queue: string, shard: string): Observer {
@@ -142,7 +157,7 @@ export class Meters {
 
   /** A publish that a handle refused, and that the Router therefore never saw. */
   refusePublish(code: ErrorCode): void {
-    if (!this.features().routerMetrics) return;
+    if (!this.measures('router')) return;
     const meter = this.#meter('router', 'publish');
     meter.record(1, 0);
     meter.fail(code);
@@ -167,12 +182,12 @@ export class Meters {
     if (request.type === 'write') this.refusals.note('spillway/spilling', failure);
   }
 
-  #observer(role: Role, enabled: () => boolean): Observer {
+  #observer(role: Role): Observer {
     const meters = new Map(
       Object.entries(METHODS[role]).map(([type, method]) => [type, this.#meter(role, method)]),
     );
     return (request, reply, elapsedMs) => {
-      if (enabled()) meters.get(request.type)?.observe(request, reply, elapsedMs);
+      if (this.measures(role)) meters.get(request.type)?.observe(request, reply, elapsedMs);
     };
   }
 

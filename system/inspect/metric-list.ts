@@ -15,7 +15,8 @@ type Nodes = (kind?: string) => DumpNode[];
 const callsOf = ({ calls }: MethodMeter): number => calls.reduce((sum, count) => sum + count, 0);
 
 function requestMetrics(meters: Meters): Metric[] {
-  const used = (): MethodMeter[] => meters.methods.filter((meter) => callsOf(meter) > 0);
+  const used = (): MethodMeter[] =>
+    meters.methods.filter((meter) => callsOf(meter) > 0 && meters.measures(meter.role));
   return [
     collected('requests_total', 'Requests answered.', ['role', 'method'], () =>
       used().map((meter) => [{ role: meter.role, method: meter.method }, callsOf(meter)]),

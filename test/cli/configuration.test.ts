@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { assertFailed, jsonLines, payloads, useCommands } from './support.js';
 
 describe('spillway check', () => {
@@ -46,6 +47,17 @@ describe('spillway check', () => {
     });
   }
 
+  it('hides a password that a missing space has made part of a name', async () => {
+    const file = join(cli.sandbox().directory, 'typed.yml');
+    writeFileSync(file, 'credentials: {users: {ann:hunter2, "team:bob": {password: x}}}');
+    const { stdout, stderr } = await cli.run(['check', file, '--json']);
+    assert.deepEqual(Object.keys(JSON.parse(stdout).config.credentials.users), [
+      'ann:…',
+      'team:bob',
+    ]);
+    assert.doesNotMatch(stdout + stderr, /hunter2/);
+  });
+
   it('prints a configuration that comes to the same', async () => {
     const effective = async (one) =>
       JSON.parse(await cli.output(['check', cli.configure(one), '--json'])).config;
@@ -71,9 +83,13 @@ describe('spillway serve', () => {
     cli.configure({ queues: ['q', 'added'], nonsense: 1 });
     serve.child.kill('SIGHUP');
     await serve.printed(/CONFIG_INVALID/);
+    const diagnosis = async () =>
+      JSON.parse(await cli.output(['dump', '--json', '-d', cli.dataDir()])).diagnosis;
+    assert.match((await diagnosis()).join(), /^The reload was refused.*nonsense: unknown key/);
     cli.configure({ queues: ['q', 'added'] });
     serve.child.kill('SIGHUP');
     await serve.printed(/Reloaded/);
+    assert.deepEqual(await diagnosis(), []);
     await cli.output(['publish', 'added', 'x']);
 
     const { status, stdout, stderr } = await serve.stop('SIGTERM');

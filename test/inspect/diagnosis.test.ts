@@ -334,6 +334,22 @@ describe('diagnosis', () => {
     says(...Array(4).fill('QUEUE_FULL'), '^And 2 more of that kind', 'rebalance_timeout');
   });
 
+  it('says what has ended a worker, until the next one starts or the group is gone', async () => {
+    await start(groupConfig());
+    const jobs = sw.queue('jobs');
+    const member = jobs.joinGroup('g', { routingKey: 'r' });
+    await ticking(() => member.partitions.length > 0);
+    const refused = () => assert.rejects(jobs.consume('g', () => {}).done);
+    await refused();
+    says(`^A worker of ${GROUP} has ended with INVALID_REQUEST: .*filter`);
+    await jobs.consume('g', () => {}, { routingKey: 'r' }).close();
+    await recovers();
+    await refused();
+    await member.close();
+    await jobs.group('g').delete();
+    says();
+  });
+
   it('has nothing to say of a healthy system under load', async () => {
     clock = new ManualClock();
     const queues = ['jobs', { name: 'overflow', wal: { mode: 'none' } }];

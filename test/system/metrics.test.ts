@@ -61,6 +61,20 @@ describe('metrics', () => {
     });
   });
 
+  it('drop the methods of a role that a reload switches off, and go on counting later', async () => {
+    const sw = await sandbox().start({ queues: ['q'] });
+    const publishWith = async (enabled) => {
+      await sw.reload(sandbox().config({ queues: ['q'], features: { metrics_enabled: enabled } }));
+      await sw.queue('q').publish({ payload: 1 });
+      return (await sw.metrics()).match(/(?<=requests_total\{role=")\w+(?=.*(publish|append))/g);
+    };
+    assert.deepEqual(await publishWith(true), ['router', 'storage']);
+    assert.deepEqual(await publishWith({ router: false, storage: true }), ['storage']);
+    assert.equal(await publishWith(false), null);
+    await publishWith(true);
+    assert.match(await sw.metrics(), /requests_total\{role="router",method="publish"\} 2\n/);
+  });
+
   it('leave out the methods when metrics_enabled is false', async () => {
     const sw = await sandbox().start({ queues: ['q'], features: { metrics_enabled: false } });
     await sw.queue('q').publish({ payload: 1 });

@@ -151,6 +151,8 @@ export class Worker {
   async #live(): Promise<void> {
     const { workers, liveness } = this.#link.here;
     const { signal } = this.#options;
+    const meter = this.#link.here.groupMeter(this.#membership.queue, this.#membership.group);
+    meter.fatal = undefined;
     workers.add(this.#running);
     liveness.hold();
     signal?.addEventListener('abort', this.#onAbort, { once: true });
@@ -164,7 +166,7 @@ export class Worker {
     this.#account.close();
     liveness.release();
     workers.delete(this.#running);
-    if (this.#failure) throw this.#failure;
+    if (this.#failure) throw (meter.fatal = this.#failure);
   }
 
   #abort(): void {

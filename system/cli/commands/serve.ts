@@ -1,13 +1,17 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
+import type { Settings } from '../../../config/settings.js';
 import { messageOf, SpillwayError } from '../../../protocols/errors.js';
 import { MAX_TIMER_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
+import { oneLine } from '../../../protocols/text.js';
 import type { Spillway } from '../../api/spillway.js';
 import { start } from '../../start.js';
 import { toJson } from '../json-line.js';
 import { interruption } from '../signals.js';
 import { stdout } from '../terminal.js';
+
+const REFUSED = 'The reload was refused. The earlier configuration stays.';
 
 function describeError(error: unknown): object {
   const message = messageOf(error);
@@ -31,13 +35,22 @@ function describe(spillway: Spillway): object {
   return { pid: process.pid, dataDir, url: spillway.url, queues: [...queues.keys()] };
 }
 
-async function reload(spillway: Spillway): Promise<void> {
-  try {
-    await spillway.reload();
-    logger.info(describe(spillway), 'Reloaded.');
-  } catch (error) {
-    logger.error({ err: error }, 'The reload was refused. The earlier configuration stays.');
-  }
+/** A signal has no reply, so the diagnosis tells of a refusal for as long as those settings stay. */
+function reloaderOf(spillway: Spillway): () => Promise<void> {
+  const { system } = spillway;
+  let refusal: { readonly problem: string; readonly inForce: Settings } | undefined;
+  system.remarks.add(() =>
+    refusal?.inForce === system.topology.settings ? [`${REFUSED} ${refusal.problem}`] : [],
+  );
+  return async () => {
+    try {
+      await spillway.reload();
+      logger.info(describe(spillway), 'Reloaded.');
+    } catch (error) {
+      refusal = { problem: oneLine(messageOf(error)), inForce: system.topology.settings };
+      logger.error({ err: error }, REFUSED);
+    }
+  };
 }
 
 export async function run(
@@ -51,7 +64,8 @@ export async function run(
   const stopped = once(interrupted, 'abort');
   const starting = start(file, { instance, logger });
   // A start that fails is reported below.
-  process.on('SIGHUP', () => void starting.then(reload, () => undefined));
+  const reloader = starting.then(reloaderOf, () => undefined);
+  process.on('SIGHUP', () => void reloader.then((reload) => reload?.()));
   const spillway = await starting;
   logger.info(describe(spillway), 'Serving.');
 
