@@ -2,6 +2,7 @@ import type { Publication } from '../../protocols/drafts.js';
 import type { SpillwayError } from '../../protocols/errors.js';
 import type { Failed } from '../../protocols/exchange.js';
 import { GROUP_COMMIT_BYTES, MAX_BUNDLE_MESSAGES } from '../../protocols/limits.js';
+import { letGo } from '../../protocols/lists.js';
 import type { PublishResult } from '../../protocols/messages.js';
 import { OutcomeReader, Outcomes } from '../../protocols/outcomes.js';
 import type { Store } from '../../protocols/router.js';
@@ -28,12 +29,21 @@ interface Caller {
 }
 
 class Bundle {
-  readonly publications: Publication[] = [];
-  readonly #callers: Caller[] = [];
-  messages = 0;
-  #sizeBytes = 0;
+  readonly publications: Publication[];
+  readonly #callers: Caller[];
+  messages: number;
+  #sizeBytes: number;
 
-  constructor(readonly queue: string) {}
+  constructor(
+    readonly queue: string,
+    first: Publication,
+    caller: Caller,
+  ) {
+    this.publications = [first];
+    this.#callers = [caller];
+    this.messages = first.drafts.length;
+    this.#sizeBytes = first.sizeBytes;
+  }
 
   get full(): boolean {
     return this.messages >= MAX_BUNDLE_MESSAGES || this.#sizeBytes >= GROUP_COMMIT_BYTES;
@@ -57,15 +67,14 @@ class Bundle {
       else
         resolve((single ? reader.nextResult() : reader.nextResults(publications[index]!)) as never);
     });
-    // If the list is in V8's old generation, it would keep its drafts alive until a full collection.
-    publications.length = 0;
+    letGo(publications);
   }
 }
 
 /** Gathers publishes that come together, so that each queue's travel on as one event. */
 export class Outbox {
   /** In the order of their first publishes. */
-  #bundles: Bundle[] = [];
+  #bundles: Bundle[] | undefined;
   /** Those that can take more, once there are several. Most ticks have one, and need no map. */
   #open: Map<string, Bundle> | undefined;
   #last: Bundle | undefined;
@@ -90,28 +99,34 @@ export class Outbox {
   /** Sends what has gathered. Any other request does this first, so that it cannot overtake. */
   readonly flush = (): void => {
     const bundles = this.#bundles;
-    if (bundles.length === 0) return;
-    this.#bundles = [];
+    if (!bundles) return;
     this.#answered = 0;
-    this.#open = this.#last = undefined;
+    this.#bundles = this.#open = this.#last = undefined;
     for (const bundle of bundles) this.#send(bundle);
   };
 
   add(queue: string, publication: Publication, caller: Caller): void {
     const last = this.#last;
     let bundle = last?.queue === queue && !this.#open ? last : this.#open?.get(queue);
-    if (!bundle || bundle.full) {
-      bundle = new Bundle(queue);
-      if (!last) this.hooks.soon(this.flush);
-      else (this.#open ??= new Map([[last.queue, last]])).set(queue, bundle);
-      this.#bundles.push((this.#last = bundle));
-    }
-    bundle.add(publication, caller);
+    if (bundle && !bundle.full) bundle.add(publication, caller);
+    else this.#begin((bundle = new Bundle(queue, publication, caller)));
     // Sent as one, all would wait for the server and the server for them. Two halves take turns.
     const half = this.#answered / 2;
     const isHalf = half >= MIN_HALF_MESSAGES && bundle.messages >= half;
     if (isHalf && caller.single && this.#unanswered === 0 && this.hooks.overlaps(queue))
       this.flush();
+  }
+
+  #begin(bundle: Bundle): void {
+    const last = this.#last;
+    this.#last = bundle;
+    if (last) {
+      (this.#open ??= new Map([[last.queue, last]])).set(bundle.queue, bundle);
+      this.#bundles!.push(bundle);
+    } else {
+      this.#bundles = [bundle];
+      this.hooks.soon(this.flush);
+    }
   }
 
   #send(bundle: Bundle): void {

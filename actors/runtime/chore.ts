@@ -5,7 +5,7 @@ import { Signal, type Task } from './task.js';
 /** Background work that never runs twice at once. Requests that meet a run cause one more. */
 export class Chore {
   readonly #idle = new Signal();
-  readonly #begin = (): void => this.scope.run(this.#run());
+  #begin: (() => void) | undefined;
   #running = false;
   #wanted = false;
   #finished = false;
@@ -21,7 +21,7 @@ export class Chore {
     this.#wanted = true;
     if (this.#running || this.#finished) return;
     this.#running = true;
-    this.scope.later(this.#begin);
+    (this.#begin ??= this.scope.series(() => this.#next()))();
   }
 
   /** Runs it after a delay, unless it is due sooner already. */
@@ -44,16 +44,11 @@ export class Chore {
     while (this.#running) yield* this.#idle.wait();
   }
 
-  *#run(): Task {
-    while (this.#wanted && !this.#finished) {
-      this.#wanted = false;
-      try {
-        yield* this.work();
-      } catch (error) {
-        this.scope.warn(error);
-      }
-    }
-    this.#running = false;
+  #next(): Task | undefined {
+    this.#running = this.#wanted && !this.#finished;
+    this.#wanted = false;
+    if (this.#running) return this.work();
     this.#idle.fire();
+    return undefined;
   }
 }

@@ -9,7 +9,7 @@ import { Chain, Link } from './chain.js';
 import type { OnReply } from './envelope.js';
 import { dispatch } from './nact.js';
 import { cellOf, refOf } from './references.js';
-import { Signal, type Task } from './task.js';
+import { Signal, type Task, type Wait } from './task.js';
 
 /** A request or a port's operation that has not been answered. */
 class Outstanding extends Link {
@@ -124,18 +124,16 @@ export class Context<Protocol extends Exchange = never> {
 
   /** Starts a task. Whatever it throws crashes the actor. */
   run(task: Task): void {
-    let received: unknown;
-    const resume = (): void => {
-      if (this.#ended) return;
-      const step = task.next(received);
-      received = undefined;
-      if (!step.done) step.value(wake);
-    };
-    const wake = (value?: unknown): void => {
-      received = value;
-      if (!this.#ended) this.#cell.enqueue(resume);
-    };
-    resume();
+    this.#stepper(task, undefined)();
+  }
+
+  /**
+   * Returns what starts a series, after the events that are in the mailbox then: the tasks that `next`
+   * gives, in turn, until it gives none. Their expected failures go to the logger.
+   */
+  series(next: () => Task | undefined): () => void {
+    const resume = this.#stepper(undefined, next);
+    return () => this.#cell.enqueue(resume);
   }
 
   /** Answers a letter with a task's result, or with the expected failure that it throws. */
@@ -208,6 +206,30 @@ export class Context<Protocol extends Exchange = never> {
     for (const cancel of this.#timers) cancel();
     if (!this.#outstanding.first) onQuiet();
     else this.#onQuiet = onQuiet;
+  }
+
+  /** Returns what takes a task to its next wait. A series makes one for all its tasks. */
+  #stepper(first: Task | undefined, next: (() => Task | undefined) | undefined): () => void {
+    let task = first;
+    let received: unknown;
+    const resume = (): void => {
+      for (; !this.#ended && (task ??= next?.()); task = undefined) {
+        let step: IteratorResult<Wait> | undefined;
+        try {
+          step = task.next(received);
+        } catch (error) {
+          if (!next) throw error;
+          this.warn(error);
+        }
+        received = undefined;
+        if (step?.done === false) return step.value(wake);
+      }
+    };
+    const wake = (value?: unknown): void => {
+      received = value;
+      if (!this.#ended) this.#cell.enqueue(resume);
+    };
+    return resume;
   }
 
   #send<Other extends Exchange>(to: Ref<Other>, request: Event, onReply: OnReply): void {

@@ -12,14 +12,6 @@ export const DURATION_BOUNDS_MS = [0.025, 0.1, 0.25, 1, 2.5, 10, 25, 100, 250, 1
 
 export type Role = 'router' | 'storage' | 'orchestrator' | 'spilling' | 'memory';
 
-const SWITCHES: Record<Role, keyof FeatureSettings> = {
-  router: 'routerMetrics',
-  orchestrator: 'routerMetrics',
-  storage: 'storageMetrics',
-  spilling: 'storageMetrics',
-  memory: 'storageMetrics',
-};
-
 export class MethodMeter {
   /** Calls by the first bound that their duration is within. The last is for all longer ones. */
   readonly calls = new Array<number>(DURATION_BOUNDS_MS.length + 1).fill(0);
@@ -127,7 +119,8 @@ export class Meters {
 
   /** Whether `metrics_enabled` is on for the role's methods. */
   measures(role: Role): boolean {
-    return this.features()[SWITCHES[role]];
+    const { routerMetrics, storageMetrics } = this.features();
+    return role === 'router' || role === 'orchestrator' ? routerMetrics : storageMetrics;
   }
 
   shard(queue: string, shard: string): Observer {

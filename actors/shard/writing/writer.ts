@@ -1,6 +1,7 @@
 import Denque from 'denque';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
 import { GROUP_COMMIT_BYTES, GROUP_COMMIT_MESSAGES } from '../../../protocols/limits.js';
+import { letGo } from '../../../protocols/lists.js';
 import type { Origin } from '../../../protocols/shard.js';
 import { Chore } from '../../runtime/chore.js';
 import { Signal, type Task } from '../../runtime/task.js';
@@ -24,7 +25,7 @@ export class Writer {
   readonly #appends = new Denque<AppendLetter | Pause>();
   readonly #spreader: BucketSpreader;
   readonly #chore: Chore;
-  readonly #records: RecordLetter[] = [];
+  #records: RecordLetter[] = [];
   /** Its frames may have reached the journal. A note can safely be stored twice, and a publish not. */
   #underWay: Round | undefined;
   #segmentWanted = false;
@@ -77,7 +78,7 @@ export class Writer {
   *#writeNext(): Task {
     const { source, upkeep } = this;
     const { sizeLimit } = upkeep;
-    const round = new Round(this.#takeAppends(), this.#records.splice(0));
+    const round = new Round(this.#takeAppends(), this.#takeRecords());
     const commit = new GroupCommit(source, sizeLimit, this.#spreader, this.nextId);
     try {
       if (round.appends.length > 0 && upkeep.holdsPublishes) yield* upkeep.clearForPublishes();
@@ -110,8 +111,7 @@ export class Writer {
     this.#underWay = undefined;
 
     if (entries.length > 0) this.onStored();
-    // If the list is in V8's old generation, it would keep its entries alive until a full collection.
-    entries.length = 0;
+    letGo(entries);
     upkeep.afterAppend(recording);
     const next = this.#appends.peekFront();
     if (next) this.#chore.request();
@@ -158,6 +158,12 @@ export class Writer {
       letter.fail(expected(error));
     }
     return true;
+  }
+
+  #takeRecords(): RecordLetter[] {
+    const records = this.#records;
+    this.#records = [];
+    return records;
   }
 
   #takeAppends(): AppendLetter[] {
