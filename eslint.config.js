@@ -71,6 +71,15 @@ export default defineConfig(
     files: ['actors/**/*.ts'],
     rules: {
       'no-restricted-globals': ['error', 'setTimeout', 'setInterval', 'performance'],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: ':function :function[generator=true]',
+          message:
+            'V8 makes a new shape for each copy of a generator function, in the old generation, ' +
+            'and that keeps all that the copy can see alive. Declare it once.',
+        },
+      ],
       'no-restricted-properties': [
         'error',
         { object: 'Date', property: 'now' },

@@ -204,21 +204,21 @@ class Gateway implements Behaviour<GatewayProtocol> {
   *#end(session: Session): Task {
     const { context } = this;
     const { router } = this.options;
-    const { orchestrator } = session;
     const holdings = this.#sessions.get(session);
     if (!holdings) return;
     this.#sessions.delete(session);
     holdings.ended = true;
     for (const reader of holdings.polls.keys()) context.tell(router, { type: 'cancel', reader });
-    function* leave(member: string): Task {
-      try {
-        yield* context.ask(orchestrator, { type: 'leave', member });
-      } catch (error) {
-        // The member is gone with its group, or is evicted for its silence.
-        expected(error);
-      }
+    yield* context.all([...holdings.joins.keys()].map((member) => this.#leave(session, member)));
+  }
+
+  *#leave({ orchestrator }: Session, member: string): Task {
+    try {
+      yield* this.context.ask(orchestrator, { type: 'leave', member });
+    } catch (error) {
+      // The member is gone with its group, or is evicted for its silence.
+      expected(error);
     }
-    yield* context.all([...holdings.joins.keys()].map(leave));
   }
 
   #vouch(session: Session): void {

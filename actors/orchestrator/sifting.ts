@@ -15,11 +15,13 @@ export function* sift(tools: GroupTools, { places }: Sift): Task<Sifted> {
     if (!partitions[partition]) throw invalidRequest('event', `there is no partition ${partition}`);
     (shares[partitions[partition].shard] ??= []).push(index);
   });
-  function* ask(share: readonly number[], shard: number): Task<number[]> {
-    const ids = share.map((index) => places[index]![1]);
-    const { dropped } = yield* scope.ask(shards[shard]!, { type: 'sift', ids });
-    return dropped.map((index) => share[index]!);
-  }
-  const dropped = yield* scope.all(shares.flatMap((share, shard) => [ask(share, shard)]));
-  return { type: 'sifted', dropped: dropped.flat() };
+  const replies = yield* scope.all(
+    shares.flatMap((share, shard) => [
+      scope.ask(shards[shard]!, { type: 'sift', ids: share.map((index) => places[index]![1]) }),
+    ]),
+  );
+  const dropped = Object.values(shares).flatMap((share, asked) =>
+    replies[asked]!.dropped.map((index) => share[index]!),
+  );
+  return { type: 'sifted', dropped };
 }

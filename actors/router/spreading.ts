@@ -18,24 +18,34 @@ export function* storeSideBySide(
   placement: Placement,
   { publications, origin }: Store,
 ): Task<Outcomes> {
-  const shares: Publication[][] = [];
+  const shares: { readonly shard: number; readonly publications: Publication[] }[] = [];
+  /** By shard: its index in `shares`. */
+  const shareOf: number[] = [];
   const places = publications.map((one, index) => {
     const shard = placement.shardFor(one, origin && origin.turn + index);
-    (shares[shard] ??= []).push(one);
-    return shard;
+    const place = (shareOf[shard] ??= shares.push({ shard, publications: [] }) - 1);
+    shares[place]!.publications.push(one);
+    return place;
   });
-  const readers: OutcomeReader[] = [];
-  function* append(share: readonly Publication[], shard: number): Task {
-    try {
-      const request = { type: 'append', publications: share, origin } as const;
-      readers[shard] = new OutcomeReader((yield* scope.ask(shards[shard]!, request)).outcomes);
-    } catch (error) {
-      const failure = origin?.ageMs === undefined ? expected(error) : inDoubt(expected(error));
-      readers[shard] = new OutcomeReader(Outcomes.refusing(share, failure));
-    }
-  }
-  yield* scope.all(shares.flatMap((share, shard) => [append(share, shard)]));
+  const readers = yield* scope.all(
+    shares.map((share) => appendShare(scope, shards[share.shard]!, share.publications, origin)),
+  );
   return merge(publications, (index) => readers[places[index]!]!);
+}
+
+function* appendShare(
+  scope: Scope,
+  shard: Ref<ShardProtocol>,
+  publications: readonly Publication[],
+  origin: Store['origin'],
+): Task<OutcomeReader> {
+  try {
+    const { outcomes } = yield* scope.ask(shard, { type: 'append', publications, origin });
+    return new OutcomeReader(outcomes);
+  } catch (error) {
+    const failure = origin?.ageMs === undefined ? expected(error) : inDoubt(expected(error));
+    return new OutcomeReader(Outcomes.refusing(publications, failure));
+  }
 }
 
 function merge(

@@ -8,8 +8,9 @@ import type { Cell } from './cell.js';
 import { Chain, Link } from './chain.js';
 import type { OnReply } from './envelope.js';
 import { dispatch } from './nact.js';
+import { Party } from './party.js';
 import { cellOf, refOf } from './references.js';
-import { Signal, type Task, type Wait } from './task.js';
+import type { Task, Wait } from './task.js';
 
 /** A request or a port's operation that has not been answered. */
 class Outstanding extends Link {
@@ -104,22 +105,9 @@ export class Context<Protocol extends Exchange = never> {
   /** Runs tasks side by side. When all have ended, it throws the first failure, if any. */
   *all<Result>(tasks: readonly Task<Result>[]): Task<Result[]> {
     if (tasks.length === 1) return [yield* tasks[0]!];
-    const results: Result[] = [];
-    const failures: Error[] = [];
-    const ended = new Signal();
-    let running = tasks.length;
-    function* collect(task: Task<Result>, index: number): Task {
-      try {
-        results[index] = yield* task;
-      } catch (error) {
-        failures.push(expected(error));
-      }
-      if (--running === 0) ended.fire();
-    }
-    tasks.forEach((task, index) => this.run(collect(task, index)));
-    if (running > 0) yield* ended.wait();
-    if (failures[0]) throw failures[0];
-    return results;
+    const party = new Party<Result>(tasks.length);
+    tasks.forEach((task, index) => this.run(party.attend(task, index)));
+    return yield* party.end();
   }
 
   /** Starts a task. Whatever it throws crashes the actor. */

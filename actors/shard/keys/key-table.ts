@@ -73,7 +73,7 @@ export class KeyTable {
     const start = this.#claim(key, 0);
     const { words } = this;
     for (let word = 0; word < key.length; word++) words[start + word] = key[word]!;
-    words[start + 4] = id % 2 ** 32;
+    words[start + 4] = id >>> 0;
     words[start + 5] = Math.floor(id / 2 ** 32);
     words[start + 6] = sizeBytes;
     words[start + BUCKET] = bucket;
