@@ -21,11 +21,14 @@ export interface OutboxHooks {
   overlaps(queue: string): boolean;
 }
 
-interface Caller {
-  readonly resolve: (value: never) => void;
-  readonly reject: (error: SpillwayError) => void;
-  /** It published one message, and wants one result. */
-  readonly single: boolean;
+/** A class for the reason that `Draft` is one. */
+export class Caller {
+  constructor(
+    readonly resolve: (value: never) => void,
+    readonly reject: (error: SpillwayError) => void,
+    /** It published one message, and wants one result. */
+    readonly single: boolean,
+  ) {}
 }
 
 class Bundle {
@@ -68,6 +71,7 @@ class Bundle {
         resolve((single ? reader.nextResult() : reader.nextResults(publications[index]!)) as never);
     });
     letGo(publications);
+    letGo(this.#callers);
   }
 }
 
@@ -86,13 +90,13 @@ export class Outbox {
 
   addOne(queue: string, publication: Publication): Promise<PublishResult> {
     return new Promise((resolve, reject) => {
-      this.add(queue, publication, { resolve, reject, single: true });
+      this.add(queue, publication, new Caller(resolve, reject, true));
     });
   }
 
   addBatch(queue: string, publication: Publication): Promise<PublishResult[]> {
     return new Promise((resolve, reject) => {
-      this.add(queue, publication, { resolve, reject, single: false });
+      this.add(queue, publication, new Caller(resolve, reject, false));
     });
   }
 

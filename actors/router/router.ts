@@ -5,7 +5,7 @@ import type { Publication } from '../../protocols/drafts.js';
 import type { Details } from '../../protocols/dump.js';
 import { expected } from '../../protocols/errors.js';
 import { DONE, type Failed, type ReplyTo } from '../../protocols/exchange.js';
-import { filterOf, type From } from '../../protocols/messages.js';
+import { filterOf, type From, type PublishResult } from '../../protocols/messages.js';
 import type { EndFound, Gather, Gathered, Poll, Polled, Publish } from '../../protocols/router.js';
 import type { Published, ReaderKey, RouterProtocol, StatsFound } from '../../protocols/router.js';
 import { rawRouterRequestSchema, type ShortPoll, type Store } from '../../protocols/router.js';
@@ -15,7 +15,7 @@ import type { Context } from '../runtime/context.js';
 import { done, refusing, type Task } from '../runtime/task.js';
 import { Feed } from './feed.js';
 import { OpenPoll, type PollOrder } from './open-poll.js';
-import { Outbox } from './outbox.js';
+import { Caller, Outbox } from './outbox.js';
 import { Placement } from './placement.js';
 import type { PublishGate } from './publish-gate.js';
 import { storeChain, storeSideBySide } from './spreading.js';
@@ -154,11 +154,9 @@ class Router implements Behaviour<RouterProtocol> {
     const { queue, messages, shardingKey, audience } = letter.event;
     const { settings } = this.#queue(queue);
     const publication = this.options.gate.admitBatch(settings, messages, shardingKey, audience);
-    this.#outbox.add(queue, publication, {
-      resolve: (results) => letter.reply({ type: 'published', results }),
-      reject: (error) => letter.fail(error),
-      single: false,
-    });
+    const resolve = (results: PublishResult[]): void =>
+      letter.reply({ type: 'published', results });
+    this.#outbox.add(queue, publication, new Caller(resolve, (error) => letter.fail(error), false));
   }
 
   *#storeAdmitted(request: Store, onReply: (reply: Appended | Failed) => void): Task {
