@@ -1,9 +1,9 @@
-import Denque from 'denque';
+import TinyQueue from 'tinyqueue';
 import { Chain } from '../../../actors/runtime/chain.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import type { GroupPolled } from '../../../protocols/groups.js';
 import type { Tally } from '../link.js';
-import { Job, Lane, type Sighting } from './lane.js';
+import { byDelivery, Job, Lane, type Sighting } from './lane.js';
 
 /** What a message takes on the heap besides its content. */
 const JOB_HEAP_BYTES = 400;
@@ -23,8 +23,7 @@ export class Dispatcher {
   readonly lanes = new Map<number, Lane>();
   readonly running = new Chain<Job>();
   paused = false;
-  /** In the order of delivery. */
-  #ready = new Denque<Job>();
+  #ready = new TinyQueue<Job>([], byDelivery);
   /** Calls that run on in an abandoned lane, each with the jobs of its partition that wait for it. */
   readonly #stragglers = new Map<Job, Job[]>();
   #sequence = 0;
@@ -82,9 +81,12 @@ export class Dispatcher {
 
   /** Starts no more of a lane's jobs. Those that run are waited for. */
   drain(lane: Lane): void {
-    const before = this.#ready.toArray();
+    const before = this.#ready.data;
     lane.draining = true;
-    this.#ready = new Denque(before.filter((job) => job.lane !== lane));
+    this.#ready = new TinyQueue(
+      before.filter((job) => job.lane !== lane),
+      byDelivery,
+    );
     lane.active -= before.length - this.#ready.length;
     for (const job of lane.jobs.toArray()) job.cancelRetry?.();
     this.hooks.progressed(lane);
@@ -131,9 +133,9 @@ export class Dispatcher {
     if (this.#pumping) return;
     this.#pumping = true;
     while (!this.paused && this.running.size < (this.concurrency ?? Infinity)) {
-      const job = this.#ready.peekFront();
+      const job = this.#ready.peek();
       if (!job || !this.hooks.admits(job)) break;
-      this.#ready.shift();
+      this.#ready.pop();
       this.running.add(job);
       this.hooks.run(job);
     }
@@ -146,11 +148,7 @@ export class Dispatcher {
     for (const [straggler, waiting] of this.#stragglers) {
       if (straggler.lane.partition === job.lane.partition) return void waiting.push(job);
     }
-    const ready = this.#ready;
-    let place = ready.length;
-    while (place > 0 && ready.peekAt(place - 1)!.sequence > job.sequence) place--;
-    if (place === ready.length) ready.push(job);
-    else ready.splice(place, 0, job);
+    this.#ready.push(job);
     job.lane.active += 1;
   }
 

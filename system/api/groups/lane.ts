@@ -44,6 +44,10 @@ export class Job extends Link {
   }
 }
 
+export function byDelivery(left: Job, right: Job): number {
+  return left.sequence - right.sequence;
+}
+
 /** The messages of one partition under one grant of it. */
 export class Lane {
   readonly controller = new AbortController();

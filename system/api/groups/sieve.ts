@@ -1,6 +1,6 @@
 import { MAX_SIFTED_MESSAGES, READ_AHEAD_MS } from '../../../protocols/limits.js';
 import type { Link } from '../link.js';
-import type { Job, Lane, Sighting } from './lane.js';
+import { byDelivery, type Job, type Lane, type Sighting } from './lane.js';
 import type { Membership } from './membership.js';
 
 /**
@@ -41,7 +41,7 @@ export class Sieve {
       .flatMap((lane) => lane.jobs.toArray())
       .filter(({ sequence, done }) => sequence >= next.sequence && !done)
       .filter(({ sighting }) => !this.#isRecent(sighting, nowMs))
-      .sort((left, right) => left.sequence - right.sequence)
+      .sort(byDelivery)
       .slice(0, MAX_SIFTED_MESSAGES);
     const places = jobs.map(({ lane, id }) => [lane.partition, id] as const);
     this.#asking = true;
