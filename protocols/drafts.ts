@@ -2,6 +2,8 @@
  * A message between its publisher and the journal: checked against the limits that protect the
  * store, and out of the publisher's reach. These checks hold with validation turned off too.
  */
+// The global of this name is a getter.
+import { Buffer } from 'node:buffer';
 import type { Arena } from './arena.js';
 import { invalidRequest, SpillwayError } from './errors.js';
 import {

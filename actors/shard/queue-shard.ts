@@ -169,7 +169,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
   *#locate({ notBeforeMs }: Locate): Task<Located> {
     const { identity, endId } = this.#source.log;
-    const first = yield* findFirst(this.#source, { ...everything(0), notBeforeMs }, endId);
+    const first = yield* findFirst(this.#source, everything(0, notBeforeMs), endId);
     return { type: 'located', identity, position: first?.id ?? endId };
   }
 

@@ -95,6 +95,11 @@ export class FrameView {
     return true;
   }
 
+  /** Makes the frame at `start` the next one, unless an earlier one has `id`. */
+  skipTo(start: number, id: number): void {
+    if (this.#numbers.getFloat64(start + Field.fromId, true) <= id) this.end = start;
+  }
+
   /** Steps to the next frame if all of it is there and its checksum holds. */
   nextChecked(): 'whole' | 'incomplete' | 'damaged' {
     const { slab, limit, end: start } = this;

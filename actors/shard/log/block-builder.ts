@@ -98,6 +98,7 @@ export class BlockBuilder {
       routingBloom: undefined,
       shardingBloom: undefined,
       open: borrow(this.tools, Math.max(frameBytes, this.#firstBytes)),
+      bookmark: 0,
     };
     this.tables.of(segment).push(block);
     this.#open = { segment, block };

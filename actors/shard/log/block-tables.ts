@@ -31,6 +31,7 @@ function decodeBlock(stored: StoredBlock): Block {
     routingBloom,
     shardingBloom,
     open: undefined,
+    bookmark: 0,
   };
 }
 

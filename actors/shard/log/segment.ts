@@ -15,6 +15,8 @@ export interface Block {
   shardingBloom: Uint8Array | undefined;
   /** The frames, for as long as more may be added. */
   open: Buffer | undefined;
+  /** Where the frame that was last read starts. Most walks go on from where the last one ended. */
+  bookmark: number;
 }
 
 /** What the index keeps of a segment, and RAM keeps of every one. */

@@ -32,8 +32,8 @@ export interface Visitor {
 /** What skipping a block costs, in messages towards `poll_yield_every`. */
 const SKIPPED_BLOCK_COST = 1;
 
-export function everything(position: number): OwnSelection {
-  return { filter: NO_FILTER, position, everyAudience: true };
+export function everything(position: number, notBeforeMs = -Infinity): OwnSelection {
+  return { filter: NO_FILTER, position, notBeforeMs, everyAudience: true };
 }
 
 /** Visits the retained messages of a selection in order, waiting for blocks and giving way. */
@@ -125,8 +125,10 @@ export class Walk {
     const { matcher, position } = this;
     const { superseded } = this.source.log;
     const record = this.#record;
-    for (const frame = new FrameView(new Slab(bytes), block.sizeBytes); frame.next();) {
+    const frame = new FrameView(new Slab(bytes), block.sizeBytes);
+    for (frame.skipTo(block.bookmark, position); frame.next();) {
       if (frame.endId <= position) continue;
+      block.bookmark = frame.start;
       for (record.open(frame); record.step();) {
         if (record.id < position) continue;
         if (record.id >= endId || this.#budget-- <= 0) {

@@ -109,7 +109,7 @@ export class Retention {
   }
 
   *#trimOlder(ageMs: number, endId: number, nowMs: number): Task {
-    const selection = { ...everything(0), notBeforeMs: ageMs > 0 ? nowMs - ageMs + 1 : Infinity };
+    const selection = everything(0, ageMs > 0 ? nowMs - ageMs + 1 : Infinity);
     const kept = yield* findFirst(this.source, selection, endId);
     yield* this.#trimTo(kept?.id ?? endId);
     if (kept) this.#plan(kept.timestamp + ageMs - nowMs);
@@ -139,7 +139,7 @@ export class Retention {
   *#shedUntil(bytes: number, untilMs: number): Task<number> {
     const { source } = this;
     const { endId } = source.log;
-    const newer = yield* findFirst(source, { ...everything(0), notBeforeMs: untilMs + 1 }, endId);
+    const newer = yield* findFirst(source, everything(0, untilMs + 1), endId);
     yield* this.#shed(bytes, newer?.id ?? endId);
     const oldest = yield* findFirst(source, everything(0), source.log.endId);
     return oldest?.timestamp ?? Infinity;
