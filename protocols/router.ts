@@ -134,6 +134,8 @@ export interface Gathered {
   readonly positions: readonly number[];
   /** Where the next poll should start, so that no shard starves another. */
   readonly nextShard: number;
+  /** It did not have to wait for its messages, and they were all that there were. */
+  readonly trickled: boolean;
 }
 
 /** Makes a reader's open poll return what it has. */

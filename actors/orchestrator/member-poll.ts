@@ -59,12 +59,11 @@ export class MemberPoll {
     const { member, tools } = this;
     const { skip, patient, outlet, batches } = this.request;
     const { settings, shards } = queueOf(tools);
+    if (member.pacer.pauses && settings.latencyMs > 0) yield* this.#sleep(settings.latencyMs);
     const holdings = member.active.filter(({ partition }) => !skip?.includes(partition.id));
-    if (holdings.length === 0) {
-      const waitMs = emptyWaitMs(settings.pollBatchTimeoutMs, patient);
-      const cancel = tools.scope.after(waitMs, () => this.#woken.fire());
-      yield* this.#woken.wait();
-      cancel();
+    if (this.#restarted || holdings.length === 0) {
+      if (!this.#restarted) yield* this.#sleep(emptyWaitMs(settings.pollBatchTimeoutMs, patient));
+      member.pacer.note(0, false);
       return { type: 'polled', messages: [], offsets: [], sizeBytes: 0 };
     }
     const readings = holdings.map((holding): Reading => ({
@@ -86,7 +85,17 @@ export class MemberPoll {
       batches,
     });
     member.nextShard = gathered.nextShard;
+    // A partition that was left out, or that has just come, may have a backlog.
+    const readAll = !skip?.length && !this.#restarted;
+    if (pipelined) member.pacer.note(gathered.messages.length, gathered.trickled && readAll);
     return this.#deliver(readings, gathered);
+  }
+
+  /** A restart ends it early. */
+  *#sleep(delayMs: number): Task {
+    const cancel = this.tools.scope.after(delayMs, () => this.#woken.fire());
+    yield* this.#woken.wait();
+    cancel();
   }
 
   #select(holdings: readonly Holding[], shard: number): Selection | undefined {

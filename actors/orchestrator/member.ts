@@ -2,6 +2,7 @@ import type { Join, MemberDetails, MemberNotice, WorkReport } from '../../protoc
 import { MAX_PROCESSING_MS } from '../../protocols/limits.js';
 import type { Holding } from './holding.js';
 import type { MemberPoll } from './member-poll.js';
+import { Pacer } from './pacer.js';
 
 /** One membership. Whoever joins again becomes another. */
 export class Member {
@@ -9,6 +10,7 @@ export class Member {
   readonly holdings = new Set<Holding>();
   /** Names its open poll to the Router. */
   readonly reader = Symbol('member');
+  readonly pacer = new Pacer();
   readonly maxProcessingMs: number;
   /** Both count only time in which the event loop ran. Unset until the next tick starts them. */
   silentMs: number | undefined;

@@ -20,6 +20,8 @@ export class OpenPoll {
   sizeBytes = 0;
   /** When it first had messages, but too few. */
   shortSinceMs: number | undefined;
+  /** See `Gathered`. */
+  trickled = false;
   #cancelled = false;
   #wake: (() => void) | undefined;
   /** What it counts for in its outlet. */
@@ -89,7 +91,7 @@ export class OpenPoll {
     const { outlet } = this.order;
     const timeoutMs = this.queue.settings.pollBatchTimeoutMs;
     let deadlineMs = clock.elapsedMs() + emptyWaitMs(timeoutMs, this.order.patient);
-    for (let held = 0; ;) {
+    for (let held = 0, scans = 1; ; scans++) {
       while (outlet?.full) {
         // Messages in hand count against the outlet too, so they must not wait for it for ever.
         const leftMs = held > 0 ? deadlineMs - clock.elapsedMs() : Infinity;
@@ -100,8 +102,10 @@ export class OpenPoll {
       this.#claim(MAX_POLL_BYTES);
       const state = yield* this.#scanShards();
       this.#claim(this.sizeBytes);
-      if (state === 'full' || this.#cancelled || this.messages.length >= this.minBatch) return;
-      if (this.messages.length > held) {
+      const { length } = this.messages;
+      this.trickled = scans === 1 && state === 'atEnd' && length > 0;
+      if (state === 'full' || this.#cancelled || length >= this.minBatch) return;
+      if (length > held) {
         const oldest = this.messages.reduce(
           (min, { timestamp }) => Math.min(min, timestamp),
           Infinity,
@@ -109,7 +113,7 @@ export class OpenPoll {
         // A clock that stepped back must not make the wait longer than the timeout.
         const dueMs = clock.elapsedMs() + Math.min(timeoutMs, oldest + timeoutMs - clock.now());
         deadlineMs = held === 0 ? dueMs : Math.min(deadlineMs, dueMs);
-        held = this.messages.length;
+        held = length;
         this.shortSinceMs ??= clock.elapsedMs();
       }
       const leftMs = deadlineMs - clock.elapsedMs();

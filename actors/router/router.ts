@@ -215,9 +215,9 @@ class Router implements Behaviour<RouterProtocol> {
   *#gather(request: Gather): Task<Gathered> {
     const identities = request.selections.map(() => 0);
     const poll = yield* this.#runPoll(request.queue, request, identities);
-    const { sizeBytes, maxBatch: batchSize, positions, nextShard } = poll;
+    const { sizeBytes, maxBatch: batchSize, positions, nextShard, trickled } = poll;
     const messages = poll.takeMessages();
-    return { type: 'gathered', messages, sizeBytes, batchSize, positions, nextShard };
+    return { type: 'gathered', messages, sizeBytes, batchSize, positions, nextShard, trickled };
   }
 
   *#runPoll(queue: string, order: PollOrder, identities: number[]): Task<OpenPoll> {
