@@ -3,7 +3,7 @@ const FEW_MESSAGES = 4;
 /** Such polls in a row, none of which had to wait, show a worker in step with a publisher. */
 const IN_STEP_POLLS = 2;
 /** If a pause has gathered fewer, the publisher was waiting for the worker. */
-const GATHERED_MESSAGES = 32;
+const GATHERED_MESSAGES = 16;
 /** The polls until the next try then double, within these bounds. */
 const MIN_SPARED_POLLS = 16;
 const MAX_SPARED_POLLS = 2048;
