@@ -5,8 +5,11 @@ import { KiB } from '../../../protocols/limits.js';
 import { Exit, Failure } from '../failure.js';
 import { remark } from '../terminal.js';
 
-/** One read becomes one request. Larger ones lengthen the turns of the program that stores them. */
-const READ_BYTES = 128 * KiB;
+/**
+ * One read becomes one string and one request. V8 maps new memory for each string from 128 KiB on,
+ * and larger requests lengthen the turns of the program that stores them.
+ */
+const READ_BYTES = 120 * KiB;
 
 /** A file or standard input. */
 export class Input {
