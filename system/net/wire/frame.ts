@@ -43,6 +43,12 @@ export class BodyWriter {
     return sizeBytes;
   }
 
+  /** Room for numbers, to be filled in before `writeTo`. A Buffer's own methods take far longer. */
+  addTable(sizeBytes: number): DataView {
+    const table = Buffer.allocUnsafe(sizeBytes);
+    return new DataView(table.buffer, table.byteOffset, this.add(table));
+  }
+
   /** Ranges that lie back to back are copied as one. */
   addRange(source: Buffer, start: number, end: number): void {
     this.#ranges.add(source, start, end);
@@ -78,6 +84,11 @@ export class BodyReader {
     this.offset += sizeBytes;
     if (this.offset > this.bytes.length) throw invalidRequest('event', 'its body is too short');
     return start;
+  }
+
+  table(sizeBytes: number): DataView {
+    const { buffer, byteOffset } = this.bytes;
+    return new DataView(buffer, byteOffset + this.take(sizeBytes), sizeBytes);
   }
 
   text(sizeBytes: number): string {

@@ -21,8 +21,7 @@ export type PackedMessages = readonly [
 export function packMessages(messages: readonly Message[], body: BodyWriter): PackedMessages {
   const columns = packColumns(messages, body);
   const shards: string[] = [];
-  const rows = Buffer.allocUnsafe(messages.length * ROW_BYTES);
-  const table = new DataView(rows.buffer, rows.byteOffset, body.add(rows));
+  const table = body.addTable(messages.length * ROW_BYTES);
   let row = 0;
   for (const message of messages as readonly Partial<GroupMessage>[] as GroupMessage[]) {
     const { id, shard, bucket, timestamp, payload, partition = NO_PARTITION } = message;
@@ -64,8 +63,7 @@ export function unpackMessages(
   const [routingKeys, shardingKeys, deduplicationKeys, metadatas] = columns.map((column) =>
     readColumn(body, count, column),
   );
-  const { buffer, byteOffset } = body.bytes;
-  const table = new DataView(buffer, byteOffset + body.take(count * ROW_BYTES), count * ROW_BYTES);
+  const table = body.table(count * ROW_BYTES);
   const slab = new Slab(body.bytes);
   const messages = new Array<Message>(count);
   for (let index = 0, row = 0; index < count; index++, row += ROW_BYTES) {

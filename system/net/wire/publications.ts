@@ -46,14 +46,15 @@ export function packPublications(
     bare &&= audience === undefined && drafts.every(isBare);
   }
   const columns = bare ? [] : packColumns(publications, messages, body);
-  const table = Buffer.allocUnsafe((publications.length + messages) * NUMBER_BYTES);
-  body.add(table);
+  const table = body.addTable((publications.length + messages) * NUMBER_BYTES);
   let countAt = 0;
   let sizeAt = publications.length * NUMBER_BYTES;
   for (const { drafts } of publications) {
-    countAt = table.writeUInt32LE(drafts.length, countAt);
+    table.setUint32(countAt, drafts.length, true);
+    countAt += NUMBER_BYTES;
     for (const { kind, payload, payloadStart, payloadBytes } of drafts) {
-      sizeAt = table.writeUInt32LE(payloadBytes * KINDS + kind, sizeAt);
+      table.setUint32(sizeAt, payloadBytes * KINDS + kind, true);
+      sizeAt += NUMBER_BYTES;
       body.addRange(payload, payloadStart, payloadStart + payloadBytes);
     }
   }
@@ -100,12 +101,11 @@ export function unpackPublications(
   const deduplicationKeys = readColumn(body, messageCount, packed[5]);
   const metadatas = readColumn(body, messageCount, packed[6]);
   const { bytes } = body;
-  const countsAt = body.take(publicationCount * NUMBER_BYTES);
-  const sizesAt = body.take(messageCount * NUMBER_BYTES);
+  const table = body.table((publicationCount + messageCount) * NUMBER_BYTES);
   const publications = new Array<Publication>(publicationCount);
   let next = 0;
   for (let index = 0; index < publicationCount; index++) {
-    const messages = bytes.readUInt32LE(countsAt + index * NUMBER_BYTES);
+    const messages = table.getUint32(index * NUMBER_BYTES, true);
     const shardingKey = shardingKeys?.[index];
     const audience = audiences?.[index];
     const shardingKeyBytes = keyBytes(shardingKey, 'shardingKey');
@@ -114,7 +114,7 @@ export function unpackPublications(
     let totalBytes = 0;
     let keyed = false;
     for (let place = 0; place < messages; place++, next++) {
-      const sizeAndKind = bytes.readUInt32LE(sizesAt + next * NUMBER_BYTES);
+      const sizeAndKind = table.getUint32((publicationCount + next) * NUMBER_BYTES, true);
       const kind = (sizeAndKind % KINDS) as PayloadKind;
       if (kind > PayloadKind.value) throw mismatch();
       const payloadBytes = (sizeAndKind - kind) / KINDS;
