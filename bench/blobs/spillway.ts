@@ -1,4 +1,4 @@
-import { start } from '../../dist/system/index.js';
+import { start } from '../library.js';
 import type { BlobStore } from './contender.js';
 
 export async function openStore(directory: string): Promise<BlobStore> {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { connect } from '../../dist/system/index.js';
+import { connect } from '../library.js';
 import { startCluster } from '../../scripts/servers/cluster.js';
 import { PARTITIONS, until } from '../groups/contender.js';
 import { FETCH_BATCH, type ServedQueue } from './contender.js';

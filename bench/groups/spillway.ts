@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { type Queue, start } from '../../dist/system/index.js';
+import type { Queue } from '../../dist/system/index.js';
+import { start } from '../library.js';
 import { type GroupQueue, type JobQueue, PARTITIONS, until } from './contender.js';
 
 const GROUP = 'workers';

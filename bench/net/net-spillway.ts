@@ -3,7 +3,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Client, connect, type Queue as Handle } from '../../dist/system/client/index.js';
+import type * as ClientEntry from '../../dist/system/client/index.js';
+import type { Client, Queue as Handle } from '../../dist/system/client/index.js';
 import type { GroupQueue, JobQueue } from '../groups/contender.js';
 import { groupQueueOf, jobQueueOf } from '../groups/spillway.js';
 import type { Queue, QueueOptions } from '../queues/contender.js';
@@ -17,6 +18,9 @@ import {
   WARM_UP_QUEUE,
   warmed,
 } from './net-process.js';
+
+const CLIENT_BUNDLE = '../../dist/bundle/client.js';
+const { connect } = (await import(CLIENT_BUNDLE)) as typeof ClientEntry;
 
 export const COMMAND = fileURLToPath(new URL('../../dist/system/cli/main.js', import.meta.url));
 

@@ -1,4 +1,5 @@
-import { type Source, type Spillway, start } from '../../dist/system/index.js';
+import type { Source, Spillway } from '../../dist/system/index.js';
+import { start } from '../library.js';
 import type { OperatorContender, Task, Totals } from './contender.js';
 import { readBatches, writeBatches } from './json-lines.js';
 import type { Order, User } from './records.js';

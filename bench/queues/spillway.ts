@@ -1,7 +1,7 @@
 /** Spillway through its promise API, as built into dist/. */
 
 import { join } from 'node:path';
-import { start } from '../../dist/system/index.js';
+import { start } from '../library.js';
 import type { Queue, QueueOptions, ReadOptions } from './contender.js';
 import { queueNames, spread } from './spread.js';
 

@@ -26,6 +26,15 @@ export const groupRows: readonly Row[] = [
     ),
   },
   {
+    name: 'consume-awaited',
+    work: 'the same, with each message published by itself',
+    ...versus(
+      { spillway: 80_000, bullmq: 5_000, plainjob: 15_000 },
+      (engine: JobEngine, count) => publishToDone(engine, count, 1),
+      2,
+    ),
+  },
+  {
     name: 'consume-delay',
     work: 'publish-to-handler delay at 1,000 a second',
     trials: { spillway: delay('spillway', 3000), redis: delay('redis', 3000) },

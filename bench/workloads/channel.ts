@@ -31,7 +31,7 @@ async function openCapacitor(directory: string, highWaterMark: number | undefine
 
 const engines = {
   async spillway(directory: string): Promise<Pipe> {
-    const { start } = await import('../../dist/system/index.js');
+    const { start } = await import('../library.js');
     const sw = await start({
       memory: { limit: MEMORY_LIMIT_BYTES },
       spilling: { root: directory },

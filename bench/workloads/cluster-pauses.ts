@@ -111,7 +111,7 @@ export function pauses({ deduplicated }: { deduplicated: boolean }): Trial {
   return {
     warmUpShare: 0,
     async measure(run) {
-      const { bucketOf, connect } = await import('../../dist/system/index.js');
+      const { bucketOf, connect } = await import('../library.js');
       const { startCluster } = await import('../../scripts/servers/cluster.js');
       const cluster = await startCluster({ shards: SHARDS, postgresSettings: POSTGRES_SETTINGS });
       const { urls, nodes } = cluster;

@@ -20,8 +20,8 @@ const MESSAGE_BYTES = 256;
 const KEYS = 1000;
 const HAND_OVERS = 9;
 
-const batchFrom = (first: number): number[] =>
-  Array.from({ length: READ_BATCH }, (_, index) => first + index);
+const batchFrom = (first: number, length = READ_BATCH): number[] =>
+  Array.from({ length }, (_, index) => first + index);
 
 /** Members read a backlog whose keys are interleaved, and commit each batch. Each group reads all. */
 export function readAndCommit(
@@ -68,7 +68,7 @@ export function readAndCommit(
 }
 
 /** From the first publish, in batches, until the last job is recorded as done. */
-export function publishToDone(engine: JobEngine, fullCount: number): Trial {
+export function publishToDone(engine: JobEngine, fullCount: number, batchSize = READ_BATCH): Trial {
   return {
     warmUpShare: WARM_UP_SHARE,
     async measure(run) {
@@ -79,8 +79,8 @@ export function publishToDone(engine: JobEngine, fullCount: number): Trial {
         let handledBytes = 0;
         await queue.work((payload) => void (handledBytes += payload.length));
         const measurement = await timed(count, async () => {
-          for (let first = 0; first < count; first += READ_BATCH) {
-            await queue.publish(batchFrom(first).map((n) => payloads.at(n) as string));
+          for (let first = 0; first < count; first += batchSize) {
+            await queue.publish(batchFrom(first, batchSize).map((n) => payloads.at(n) as string));
           }
           await until(() => handledBytes >= count * MESSAGE_BYTES);
           await queue.done(count);
@@ -157,7 +157,7 @@ export function handOver(): Trial {
   return {
     warmUpShare: 1,
     async measure(run) {
-      const { start } = await import('../../dist/system/index.js');
+      const { start } = await import('../library.js');
       const rebalanceMs = 100;
       await using spillway = await start({
         data_dir: join(run.directory, 'data'),

@@ -1,7 +1,7 @@
 /** What it costs to look inside. */
 
 import assert from 'node:assert/strict';
-import { formatDump } from '../../dist/system/index.js';
+import { formatDump } from '../library.js';
 import { median } from '../harness/median.js';
 import { scaled, type Trial } from '../harness/row.js';
 import { startSpillway } from '../queues/spillway.js';

@@ -99,7 +99,7 @@ export function operateOn(sizeBytes: number, ...names: readonly Operator[]): Tri
   return {
     warmUpShare: 0,
     async measure(run) {
-      const { start } = await import('../../dist/system/index.js');
+      const { start } = await import('../library.js');
       const count = scaled(sizeBytes / ROW_BYTES, run, 4);
       const withQueue = names.length > 1;
       await using sw = await start({
