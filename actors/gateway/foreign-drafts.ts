@@ -18,7 +18,11 @@ export function checkForeign(publications: readonly Publication[], queue: QueueF
 }
 
 /** One value that cannot be decoded would stop every reader of the queue. */
-function checkValue(slab: Slab, { kind, payloadStart, payloadBytes }: Draft, maxBytes: number): void {
+function checkValue(
+  slab: Slab,
+  { kind, payloadStart, payloadBytes }: Draft,
+  maxBytes: number,
+): void {
   try {
     const value = slab.decode(kind, payloadStart, payloadStart + payloadBytes);
     new ValueInspection('payload', maxBytes, '').inspect(value);
