@@ -149,18 +149,21 @@ describe('channel', () => {
     assert.throws(() => sw.spill.channel({ codec }), failure('INVALID_REQUEST', /objectMode/));
   });
 
-  it('ends at its signal, or when it is destroyed, and frees everything', async () => {
-    const sw = await sandbox().start(budget(MiB));
-    const controller = new AbortController();
-    const channels = [sw.spill.channel({ signal: controller.signal }), sw.spill.channel()];
-    for (const channel of channels) channel.write(data);
-    await until(() => spilling(sw).clients === 2);
-    const endings = channels.map((channel) => finished(channel).catch((error) => error));
-    controller.abort(new Error('enough'));
-    channels[1].destroy();
-    assert.equal((await Promise.all(endings))[0], controller.signal.reason);
-    assertFreed(sw);
-  });
+  for (const cause of ['its signal', 'destroy']) {
+    it(`ends at ${cause}, and has freed everything when it says so`, async () => {
+      const sw = await sandbox().start(budget(MiB));
+      const controller = new AbortController();
+      const channel = sw.spill.channel({ signal: controller.signal });
+      channel.write(data);
+      await until(() => spilling(sw).blobs > 0);
+      const ending = finished(channel).catch((error) => error);
+      const reason = new Error('enough');
+      if (cause === 'destroy') channel.destroy(reason);
+      else controller.abort(reason);
+      assert.equal(await ending, reason);
+      assertFreed(sw);
+    });
+  }
 
   it('ends with CLOSED when the system closes, also with nobody listening', async () => {
     const sw = await sandbox().start(budget(MiB));

@@ -146,7 +146,9 @@ export class Job implements PoolOwner {
     this.#stepsToLook = 0;
     this.budget.account.close();
     this.wake();
-    const steps = [this.pool.close(), ...this.onEnd.splice(0).map(async (hook) => hook())];
+    // A hook that calls `end` cannot wait for itself, but it can wait for the blobs to go.
+    this.#ending = this.pool.close();
+    const steps = [this.#ending, ...this.onEnd.splice(0).map(async (hook) => hook())];
     for (const step of await Promise.allSettled(steps)) {
       if (step.status === 'rejected' && !this.failure) throw step.reason;
     }
