@@ -21,10 +21,9 @@ export class Column {
   addTo(body: BodyWriter): ColumnBytes {
     const texts = this.#texts;
     if (!texts) return undefined;
-    const lengths = Buffer.allocUnsafe(texts.length * NUMBER_BYTES);
+    const lengths = body.addTable(texts.length * NUMBER_BYTES);
     for (let index = 0; index < texts.length; index++)
-      lengths.writeUInt32LE((texts[index]?.length ?? -1) + 1, index * NUMBER_BYTES);
-    body.add(lengths);
+      lengths.setUint32(index * NUMBER_BYTES, (texts[index]?.length ?? -1) + 1, true);
     return body.add(texts.join(''));
   }
 }
@@ -35,11 +34,11 @@ export function readColumn(
   sizeBytes: ColumnBytes,
 ): Texts | undefined {
   if (sizeBytes === undefined) return undefined;
-  const lengthsAt = body.take(count * NUMBER_BYTES);
+  const lengths = body.table(count * NUMBER_BYTES);
   const joined = body.text(sizeBytes);
   const texts: Texts = new Array<string>(count);
   for (let index = 0, end = 0; index < count; index++) {
-    const length = body.bytes.readUInt32LE(lengthsAt + index * NUMBER_BYTES) - 1;
+    const length = lengths.getUint32(index * NUMBER_BYTES, true) - 1;
     if (length >= 0) texts[index] = joined.slice(end, (end += length));
   }
   return texts;
