@@ -31,6 +31,14 @@ export function childOf(schema: Schema, step: string | number): Schema | undefin
   return unwrap(inner.shape[step] as Schema);
 }
 
+/** The map that a known key holds, or that its list has for an entry. */
+export function sectionAt(schema: Schema, key: string): Schema | undefined {
+  const child = childOf(schema, key)!;
+  const inner = childOf(child, 0) ?? child;
+  if (!(inner instanceof z.ZodUnion)) return inner;
+  return inner.options.find((option) => option instanceof z.ZodObject);
+}
+
 /** For keys that the schema is known to have. */
 export function schemaAt(schema: Schema, keys: readonly string[]): Schema {
   return keys.reduce((outer, key) => childOf(outer, key) ?? z.never(), schema);

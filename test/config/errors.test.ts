@@ -33,6 +33,25 @@ memroy:
     assert.match(await refusal({ constructor: 1 }), /constructor: unknown key/);
   });
 
+  it('points a key of other words to those that share them, or lists the valid ones', async () => {
+    const inQueue = (keys) => ({ queues: [{ name: 'q', ...keys }] });
+    for (const [config, advice] of [
+      [{ dir: 'x' }, 'The nearest valid key is "data_dir".'],
+      [inQueue({ dedup: 'basic' }), 'The nearest valid key is "deduplication_mode".'],
+      [inQueue({ maxSize: 1 }), 'The nearest valid key is "max_message_size".'],
+      [inQueue({ retention: { max_size: 1 } }), 'valid key is "max_age" or "max_bytes".'],
+      [inQueue({ wal_mode: 'none' }), 'Write it as "mode" under "wal".'],
+      [{ 'memory.limit': 1 }, 'Write it as "limit" under "memory".'],
+      [{ retention: {} }, 'It belongs in an entry of "queues".'],
+      [inQueue({ partitions: 3 }), 'It belongs under "orchestrator", one level further out.'],
+      [{ memory: { max: 1 } }, 'The valid ones are limit, spilling_percent.'],
+    ]) {
+      const message = await refusal(config);
+      assert.ok(message.endsWith(advice), message);
+    }
+    assert.match(await refusal(inQueue({ ttl: 1 })), /The valid ones are name, .*retention\.$/);
+  });
+
   it('refuses config.storage', async () => {
     assert.match(
       await refusal({ config: { storage: {} } }),
