@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import fc from 'fast-check';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { KiB, numbered, numbersOf, oneQueue, range, startQueue } from '../support/queues.js';
 import { readAll } from '../support/reading.js';
@@ -40,6 +41,27 @@ describe('filters', () => {
     };
     await check(first);
     await check(await first.restart());
+  });
+
+  it('select exactly the listed keys, for lists of any length and keys that are alike', async () => {
+    const keys = ['', 'a', 'b', 'aa', 'ab', 'ba', 'é', 'e', 'éa', 'a'.repeat(300)];
+    const given = [undefined, ...keys];
+    const sent = given.flatMap((routingKey) =>
+      given.map((shardingKey) => ({ routingKey, shardingKey })),
+    );
+    const { queue } = await startQueue(sandbox());
+    await Promise.all(sent.map((one, n) => queue.publish({ ...one, payload: numbered(n, 8) })));
+    const list = fc.option(fc.shuffledSubarray(keys, { minLength: 1 }), { nil: undefined });
+    const filters = fc.record({ routingKey: list, shardingKey: list });
+    const property = fc.asyncProperty(filters, async (filter) => {
+      const wanted = range(sent.length).filter((number) =>
+        Object.entries(filter).every(
+          ([field, some]) => some?.includes(sent[number][field]) ?? true,
+        ),
+      );
+      assert.deepEqual(await read(queue, { ...filter }), wanted);
+    });
+    await fc.assert(property, { seed: 7, numRuns: 100 });
   });
 
   it('read only the blocks that may match', async () => {

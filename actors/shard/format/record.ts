@@ -45,6 +45,10 @@ export class Span {
   }
 }
 
+export interface Keys {
+  has(bytes: Buffer, start: number, sizeBytes: number): boolean;
+}
+
 /** A window on one frame's records. Stepping it allocates nothing and touches no payload. */
 export class RecordView {
   slab = NO_SLAB;
@@ -109,6 +113,16 @@ export class RecordView {
       offset += 2 + numbers.getUint16(offset, true);
     this.#offset = flags & Flag.metadata ? offset + 4 + numbers.getUint32(offset, true) : offset;
     return true;
+  }
+
+  /** Needs no `readFields`: a filter, too, steps over most records. */
+  hasKeyIn(keys: Keys, flag: typeof Flag.routingKey | typeof Flag.shardingKey): boolean {
+    if ((this.flags & flag) === 0) return false;
+    const numbers = this.#numbers;
+    let offset = this.#fieldsStart;
+    if (flag === Flag.shardingKey && this.flags & Flag.routingKey)
+      offset += 2 + numbers.getUint16(offset, true);
+    return keys.has(this.slab.bytes, offset + 2, numbers.getUint16(offset, true));
   }
 
   readFields(): void {

@@ -1,43 +1,9 @@
 import type { Partition, PartitionFinder } from '../../../config/partitions.js';
 import { firstIndex } from '../../../protocols/search.js';
 import type { Selection } from '../../../protocols/shard.js';
-import { bloomMayHave, hashBytes } from '../format/bloom.js';
-import type { RecordView, Span } from '../format/record.js';
+import { Flag, type RecordView } from '../format/record.js';
 import type { Block, Segment } from '../log/segment.js';
-
-/** The keys that a filter wants in one field, ready to be compared where they lie in a frame. */
-class KeySet {
-  readonly #byHash = new Map<number, Buffer[]>();
-  readonly #hashes: number[];
-
-  constructor(keys: readonly string[]) {
-    for (const key of keys) {
-      const bytes = Buffer.from(key);
-      const hash = hashBytes(bytes, 0, bytes.length);
-      this.#byHash.set(hash, [...(this.#byHash.get(hash) ?? []), bytes]);
-    }
-    this.#hashes = [...this.#byHash.keys()];
-  }
-
-  has(bytes: Buffer, { start, end }: Span): boolean {
-    if (start < 0) return false;
-    const candidates = this.#byHash.get(hashBytes(bytes, start, end));
-    return candidates?.some((key) => key.compare(bytes, start, end) === 0) ?? false;
-  }
-
-  mayBeIn(bloom: Uint8Array | undefined): boolean {
-    return !bloom || this.#hashes.some((hash) => bloomMayHave(bloom, hash));
-  }
-}
-
-/** A subscription sends the same lists with every poll. */
-const keySets = new WeakMap<readonly string[], KeySet>();
-
-function keySetOf(keys: readonly string[] | undefined): KeySet | undefined {
-  if (!keys) return undefined;
-  if (!keySets.has(keys)) keySets.set(keys, new KeySet(keys));
-  return keySets.get(keys);
-}
+import { KeySet } from './key-set.js';
 
 /** A selection for the shard's own work, which also sees the messages addressed to one group. */
 export interface OwnSelection extends Selection {
@@ -61,8 +27,9 @@ export class Matcher {
     partitions: readonly Partition[],
     private readonly finder: PartitionFinder,
   ) {
-    this.#routing = keySetOf(selection.filter.routingKeys);
-    this.#sharding = keySetOf(selection.filter.shardingKeys);
+    const { routingKeys, shardingKeys } = selection.filter;
+    this.#routing = routingKeys && KeySet.of(routingKeys);
+    this.#sharding = shardingKeys && KeySet.of(shardingKeys);
     this.#notBeforeMs = selection.notBeforeMs ?? -Infinity;
     if (!selection.group) return;
     if (selection.group.done?.length) this.#done = new Set(selection.group.done);
@@ -100,13 +67,10 @@ export class Matcher {
       if (record.id < this.#positions[this.partition]! || this.#done?.has(record.id)) return false;
     }
     if (record.timestamp < this.#notBeforeMs) return false;
+    if (this.#routing && !record.hasKeyIn(this.#routing, Flag.routingKey)) return false;
+    if (this.#sharding && !record.hasKeyIn(this.#sharding, Flag.shardingKey)) return false;
     record.readFields();
-    if (record.audience.present && !this.selection.everyAudience) {
-      if (record.text(record.audience) !== this.selection.group?.name) return false;
-    }
-    return (
-      (this.#routing?.has(record.slab.bytes, record.routingKey) ?? true) &&
-      (this.#sharding?.has(record.slab.bytes, record.shardingKey) ?? true)
-    );
+    if (!record.audience.present || this.selection.everyAudience) return true;
+    return record.text(record.audience) === this.selection.group?.name;
   }
 }

@@ -27,6 +27,7 @@ class Batch implements Visitor {
   readonly #copier = new PayloadCopier();
   #firstWaitMs: number | undefined;
   readonly #sparse: boolean;
+  readonly #fromId: number;
 
   constructor(
     private readonly tools: ShardTools,
@@ -37,6 +38,7 @@ class Batch implements Visitor {
     const { filter, group } = scan.selection;
     const partitions = group?.positions.length ?? Infinity;
     this.#sparse = isFiltered(filter) || partitions < tools.partitions.length;
+    this.#fromId = walk.position;
   }
 
   /** A group moves on when retention overtakes it, and so does a reader that has seen nothing yet. */
@@ -69,9 +71,11 @@ class Batch implements Visitor {
     return this.messages.length >= this.scan.minCount && nowMs - this.#firstWaitMs > LONG_SCAN_MS;
   }
 
-  /** The most messages that may yet come: a reader that has caught up needs no large slab. */
+  /** The messages that may yet come. A reader that has caught up, or skips most, needs no large slab. */
   #expected({ id }: RecordView): number {
-    return Math.min(this.scan.maxCount - this.messages.length, this.endId - id);
+    const count = this.messages.length;
+    const share = this.#sparse ? (count + 1) / (id + 1 - this.#fromId) : 1;
+    return Math.min(this.scan.maxCount - count, Math.ceil((this.endId - id) * share));
   }
 
   #decode(record: RecordView): Message {
