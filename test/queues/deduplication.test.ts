@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { MAX_BATCH_MESSAGES } from '../../protocols/limits.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { DEDUPLICATION_MODES, KiB, MiB, numbered, numbersOf, range } from '../support/queues.js';
 import { removeIndex, segmentsOf, startQueue, totalSize } from '../support/queues.js';
@@ -39,6 +40,15 @@ const EXPECTED = {
 describe('deduplication', () => {
   const sandbox = useSandbox();
   const withoutIndex = { between: () => removeIndex(sandbox()) };
+
+  it('tells the keys of the largest batch apart, also after a refusal of it', async () => {
+    const { queue } = await startQueue(sandbox());
+    const batch = range(MAX_BATCH_MESSAGES - 1).map((number) => keyed(`k${number}`));
+    const refused = outcomeOf(queue.publishBatch([...batch, batch[0]]));
+    const results = await queue.publishBatch(batch);
+    assert.equal(await refused, 'DUPLICATE');
+    assert.equal(results.filter(({ duplicate }) => !duplicate).length, batch.length);
+  });
 
   for (const mode of DEDUPLICATION_MODES) {
     describe(mode, () => {

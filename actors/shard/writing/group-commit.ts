@@ -15,8 +15,18 @@ interface Holder {
   readonly id: number;
   readonly sizeBytes: number;
   readonly draft?: Draft;
-  /** The one before it in this append, which holds the key again if it is refused. */
+  /** The one before it in its slot of this append, which has the slot again if it is refused. */
   readonly displaced?: Holder | undefined;
+}
+
+/** A map finds a small integer several times faster than a string that it has not seen. */
+function slotOf(hash: KeyHash): number {
+  return hash[3] >> 2;
+}
+
+function holderOf(key: string, latest: Holder | undefined): Holder | undefined {
+  while (latest && latest.draft!.deduplicationKey !== key) latest = latest.displaced;
+  return latest;
 }
 
 /**
@@ -27,7 +37,7 @@ export class GroupCommit {
   readonly entries: Entry[] = [];
   /** Of the entries that have a deduplication key, in their order. */
   readonly hashes: KeyHash[] = [];
-  #holders: Map<string, Holder> | undefined;
+  #holders: Map<number, Holder | undefined> | undefined;
 
   constructor(
     private readonly source: Source,
@@ -60,7 +70,7 @@ export class GroupCommit {
       try {
         outcomes.append(yield* this.#judge(publication), index);
       } catch (error) {
-        this.#takeBack(publication, before);
+        this.#takeBack(before);
         outcomes.refuse(expected(error), index, chained ? publications.length : index + 1);
         if (chained) break;
       }
@@ -68,24 +78,18 @@ export class GroupCommit {
     return outcomes;
   }
 
-  #takeBack({ keyed }: Publication, before: Record<'entries' | 'hashes' | 'id', number>): void {
-    this.hashes.length = before.hashes;
+  #takeBack(before: Record<'entries' | 'hashes' | 'id', number>): void {
+    this.entries.length = before.entries;
     this.nextId = before.id;
-    for (const { draft } of this.entries.splice(before.entries).reverse()) {
-      if (keyed && draft.deduplicationKey !== undefined) this.#unhold(draft.deduplicationKey);
+    for (const slot of this.hashes.splice(before.hashes).map(slotOf)) {
+      this.#holders!.set(slot, this.#holders!.get(slot)!.displaced);
     }
-  }
-
-  #unhold(key: string): void {
-    const { displaced } = this.#holders!.get(key)!;
-    if (displaced) this.#holders!.set(key, displaced);
-    else this.#holders!.delete(key);
   }
 
   *#judge(publication: Publication): Task<Outcomes> {
     const { tools, log } = this.source;
     const mode = tools.settings().deduplicationMode;
-    const holders = (this.#holders ??= new Map<string, Holder>());
+    const holders = (this.#holders ??= new Map<number, Holder | undefined>());
     const outcomes = new Outcomes();
     let index = 0;
     const place = (): string => describePlace(publication, index);
@@ -99,21 +103,16 @@ export class GroupCommit {
       const hash = hashes[index];
       let holder: Holder | undefined;
       if (hash) {
-        const key = draft.deduplicationKey!;
-        const pending = holders.get(key);
-        holder = pending ?? stored[index];
+        const displaced = holders.get(slotOf(hash));
+        holder = holderOf(draft.deduplicationKey!, displaced) ?? stored[index];
         if (holder && mode === 'basic') throw duplicateError(place(), holder);
         if (holder && mode === 'extended') holder = yield* this.#compare(draft, holder, place);
         if (holder && mode !== 'keep_latest') {
           outcomes.accept(tools.shardName, holder.id, 1, true);
           continue;
         }
-        holders.set(key, {
-          id: this.nextId,
-          sizeBytes: draft.sizeBytes,
-          draft,
-          displaced: pending,
-        });
+        const { sizeBytes } = draft;
+        holders.set(slotOf(hash), { id: this.nextId, sizeBytes, draft, displaced });
         this.hashes.push(hash);
       }
       growthBytes += draft.sizeBytes - (holder?.sizeBytes ?? 0);
