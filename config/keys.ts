@@ -5,8 +5,8 @@ import { foreignKeys } from './schema/fields.js';
 import { childOf, formOf, keysOf, type Schema } from './schema/navigate.js';
 import { nearest } from './spelling.js';
 import { entriesOf, isList, isMap, itemsOf, type Node } from './tree.js';
-import { reportUnknown } from './unknown-key.js';
-import { valueOf } from './values.js';
+import { listKeys, reportUnknown } from './unknown-key.js';
+import { reportNotMap } from './values.js';
 
 /** The tree with only the keys that count. A key with an empty value is as good as absent. */
 export function keepKnownKeys(node: Node, schema: Schema, report: Report, outer?: Schema): Node {
@@ -21,8 +21,8 @@ export function keepKnownKeys(node: Node, schema: Schema, report: Report, outer?
   const holdsNames = form instanceof z.ZodRecord;
   if (!holdsNames && !(form instanceof z.ZodObject)) return node;
   if (node.value !== null && !isMap(node)) {
+    reportNotMap(node, holdsNames ? '' : listKeys(form), report);
     // Left empty, so that the layouts can count on maps.
-    valueOf(node, form, report);
     return { ...node, value: new Map(), reported: true };
   }
 

@@ -39,7 +39,7 @@ function haveOneStem(first: string, second: string): boolean {
   return length >= MIN_WORD_LETTERS && first.slice(0, length) === second.slice(0, length);
 }
 
-function wordsOf(key: string): string[] {
+export function wordsOf(key: string): string[] {
   const words = key.slice(0, COMPARED_CHARACTERS).split(/[_.-]|(?<=[a-z])(?=[A-Z])/);
   return words.map((word) => word.toLowerCase());
 }

@@ -3,6 +3,7 @@
  * name the user's own key and line after scopes are merged and layouts translated.
  */
 import { printable, quote } from '../protocols/text.js';
+import { withoutPassword } from './secrets.js';
 
 export type Path = readonly (string | number)[];
 export type Scalar = string | number | boolean | null;
@@ -81,7 +82,8 @@ export function toPlain({ value }: Node): unknown {
 export function formatPath(path: Path): string {
   const steps = path.map((step, index) => {
     if (typeof step === 'number') return `[${step}]`;
-    const shown = /^\S{1,100}$/.test(step) ? printable(step) : quote(step);
+    const key = withoutPassword(step);
+    const shown = /^\S{1,100}$/.test(key) ? printable(key) : quote(key);
     return index === 0 ? shown : `.${shown}`;
   });
   return steps.join('');

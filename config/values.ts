@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { quote } from '../protocols/text.js';
 import type { Report } from './report.js';
+import { isConnectionString } from './secrets.js';
 import {
   closest,
   find,
@@ -16,6 +17,8 @@ import {
 /** A range of buckets is the only list of a fixed length. */
 const NOT_A_RANGE = 'must be a bucket or [from, to].';
 
+const A_MAP = 'a map of "key: value" pairs';
+
 /** The checked value, or undefined if the node is absent or wrong. Problems go to `report`. */
 export function valueOf<Schema extends z.core.$ZodType>(
   node: Node | undefined,
@@ -26,6 +29,11 @@ export function valueOf<Schema extends z.core.$ZodType>(
   const result = z.safeParse(schema, toPlain(node));
   if (report) for (const issue of result.error?.issues ?? []) reportIssue(node, issue, report);
   return result.data;
+}
+
+/** `advice` is a sentence, or empty. */
+export function reportNotMap(node: Node, advice: string, report: Report): void {
+  if (!node.reported) report.add(node, `must be ${A_MAP}${found(node)}. ${advice}`.trimEnd());
 }
 
 function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void {
@@ -54,7 +62,7 @@ function reportIssue(root: Node, issue: z.core.$ZodIssue, report: Report): void 
 function expectation(issue: z.core.$ZodIssue): string {
   if (issue.code !== 'invalid_type') return issue.message;
   const wantsList = issue.expected === 'array' || issue.expected === 'tuple';
-  return wantsList ? 'a list, such as [a, b]' : 'a map of "key: value" pairs';
+  return wantsList ? 'a list, such as [a, b]' : A_MAP;
 }
 
 function found(node: Node): string {
@@ -62,6 +70,6 @@ function found(node: Node): string {
   if (value === null) return '; it is empty';
   if (typeof value === 'object') return isMap(node) ? '; it is a map' : '; it is a list';
   // A file that is one scalar may be a password's file, given by mistake.
-  if (mayHoldPassword(node) || path.length === 0) return '';
+  if (mayHoldPassword(node) || isConnectionString(value) || path.length === 0) return '';
   return `; it is ${typeof value === 'string' ? quote(value) : value}`;
 }

@@ -5,6 +5,7 @@ import type { Instance } from './layouts/instances.js';
 import type { Report } from './report.js';
 import { variable } from './schema/access.js';
 import { context } from './schema/document.js';
+import { withoutPassword } from './secrets.js';
 import { Budget } from './source/budget.js';
 import { readText, type Reading } from './source/file.js';
 import { fillTemplates, hasTemplates, type Bindings } from './templates.js';
@@ -74,5 +75,5 @@ function readEnvironment(name: string): Reading {
   const text = process.env[name];
   return typeof text === 'string'
     ? { text }
-    : { problem: `the environment variable ${quote(name)} is not set. Set it.` };
+    : { problem: `the environment variable ${quote(withoutPassword(name))} is not set. Set it.` };
 }

@@ -2,6 +2,7 @@ import { quote } from '../protocols/text.js';
 import { undefinedRoles } from './credentials.js';
 import type { NativeConfig } from './schema/native.js';
 import type { QueueConfig } from './schema/queue.js';
+import { shownName } from './secrets.js';
 
 function queuesOf({ queues = [] }: NativeConfig): QueueConfig[] {
   return queues.map((entry) => (typeof entry === 'string' ? { name: entry } : entry));
@@ -60,9 +61,4 @@ export function warningsAbout(checked: NativeConfig): string[] {
       warnings.push(`${key} is ignored, and so are the settings that it would add.`);
   }
   return warnings;
-}
-
-/** Of a user with no password. `ann:secret`, with no space, is a name in YAML. */
-export function shownName(name: string): string {
-  return name.replace(/:.*/s, ':…');
 }

@@ -129,16 +129,15 @@ export const address = field<string, string | number>(
   },
 );
 
-/** Only a shell expands `~` and `$HOME`. Here they would make a directory of that name. */
+const A_PATH = 'a path, not a URL, with "~" and shell variables written out';
+
+/** Only a shell expands `~` and `$HOME`. Here they, or a URL's scheme, would name a directory. */
 function isPath(value: string): boolean {
-  return !/^~($|[/\\])|^\$[A-Z_]+($|\/)|\$\{/.test(value) && !value.includes('\0');
+  return !/^~($|[/\\])|^\$[A-Z_]+($|\/)|\$\{|^[\w+]{2,}:\/\//.test(value) && !value.includes('\0');
 }
 
-export const path = textThat(
-  'a path, with "~" and shell variables written out',
-  (value) => value !== '' && isPath(value),
-);
-export const pathOrEmpty = textThat('a path, with "~" and shell variables written out', isPath);
+export const path = textThat(A_PATH, (value) => value !== '' && isPath(value));
+export const pathOrEmpty = textThat(A_PATH, isPath);
 
 /** Named, so that the declaration files keep each key's comment for editors. */
 export type Section<

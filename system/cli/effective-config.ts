@@ -1,7 +1,7 @@
 /** A configuration in its own keys, with every default filled in and no secret. */
 import type { Config } from '../../config/index.js';
+import { shownName } from '../../config/secrets.js';
 import type { QueueSettings, Settings } from '../../config/settings.js';
-import { shownName } from '../../config/warnings.js';
 import { KiB } from '../../protocols/limits.js';
 
 const HIDDEN = '(hidden)';

@@ -44,12 +44,24 @@ memroy:
       [{ 'memory.limit': 1 }, 'Write it as "limit" under "memory".'],
       [{ retention: {} }, 'It belongs in an entry of "queues".'],
       [inQueue({ partitions: 3 }), 'It belongs under "orchestrator", one level further out.'],
-      [{ memory: { max: 1 } }, 'The valid ones are limit, spilling_percent.'],
+      [{ memory: { max: 1 } }, 'The valid keys are limit, spilling_percent.'],
+      [{ memory: '64MiB' }, 'it is "64MiB". The valid keys are limit, spilling_percent.'],
+      [{ topics: [] }, 'docs/configuration.md lists the valid keys.'],
+      [inQueue({ maxAge: 1 }), 'Write it as "max_age" under "retention".'],
+      [inQueue({ Wal: {} }), 'The nearest valid key is "wal".'],
+      [{ wal: { dataDir: 'x' } }, 'Write it as "data_dir" one level further out.'],
+      [inQueue({ maxAgeMs: 1 }), 'under "retention". Put the unit in its value, as in 500ms.'],
+      [{ memory: { limit_mb: 1 } }, 'is "limit". Put the unit in its value, as in 500mb.'],
+      [inQueue({ groups: ['g'] }), 'given in code: see docs/groups.md.'],
+      [inQueue({ dead_letter: 'd' }), 'given in code: see docs/groups.md.'],
+      [{ Instance: 'a' }, 'start(config, { instance }).'],
+      [{ port: 1 }, '"listen: 127.0.0.1:3301".'],
+      [{ spillway: {} }, 'What it holds belongs one level further out.'],
     ]) {
       const message = await refusal(config);
       assert.ok(message.endsWith(advice), message);
     }
-    assert.match(await refusal(inQueue({ ttl: 1 })), /The valid ones are name, .*retention\.$/);
+    assert.match(await refusal(inQueue({ ttl: 1 })), /The valid keys are name, .*retention\.$/);
   });
 
   it('refuses config.storage', async () => {
@@ -114,6 +126,20 @@ memroy:
     const filled =
       "config: {context: {a: {from: file, file: a.txt}}}\nwal: {mode: '{{ context.a }}'}";
     assert.doesNotMatch(await refusal(save(filled, { 'a.txt': 'hunter2' })), /hunter2/);
+  });
+
+  it('never shows the password of a connection string, wherever it stands', async () => {
+    const places = [
+      ...['cluster: X', 'wal: X', 'wal: {mode: X}', 'queues: X', 'queues: [{name: q, storage: X}]'],
+      ...['X: 1', 'memory: {X}', 'cluster: {journal: {X}}', 'sharding: {routing: {X}}'],
+      "config: {context: {a: {from: env, env: X}}}\nwal: {mode: '{{ context.a }}'}",
+    ];
+    for (const secret of ['postgres://ann:hunter2@db/app', 'host=db password=hunter2']) {
+      for (const place of places)
+        assert.doesNotMatch(await yamlRefusal(place.replace('X', secret)), /hunter2/, place);
+    }
+    for (const url of ['postgres://ann:hunter2@db/app', 'file:///srv/data'])
+      assert.match(await refusal({ data_dir: url }), /must be a path, not a URL(?!.*hunter2)/);
   });
 
   it('prints nothing, and loads the parser only for a file', () => {
