@@ -90,6 +90,8 @@ export interface Listing {
   readonly validation: boolean;
   /** The memory budget, by which a client bounds its publishes in flight. */
   readonly limitBytes: number;
+  /** A command has opened the directory for want of a program, and another may take it over. */
+  readonly standIn?: boolean;
 }
 
 export type Call = Addressed<'router' | 'orchestrator'> & {

@@ -108,6 +108,8 @@ export interface FindEnd {
 export interface EndFound {
   readonly type: 'endFound';
   readonly cursor: string;
+  /** The names of the cursor's shards, in its order. */
+  readonly shards: readonly string[];
 }
 
 /** A poll by a ConsumerGroup, which keeps the positions itself. */

@@ -72,6 +72,8 @@ export class ActorSystem {
   readonly afterChange = new Set<() => void>();
   /** Set as the actors begin to stop. */
   stopping = false;
+  /** A command runs it, for as long as the command lasts. */
+  standIn = false;
   /** Takes whoever connects to the data directory's socket. */
   onCaller = (socket: Socket): void => void socket.destroy();
   readonly #queues: QueueSet;

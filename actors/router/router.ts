@@ -245,7 +245,8 @@ class Router implements Behaviour<RouterProtocol> {
 
   *#findEnd(queue: string): Task<EndFound> {
     const end = yield* this.#resolve(queue, 'end');
-    return { type: 'endFound', cursor: this.#route(queue).cursors.encode(end) };
+    const shards = this.options.topology().settings.layout.shards.map(({ name }) => name);
+    return { type: 'endFound', cursor: this.#route(queue).cursors.encode(end), shards };
   }
 
   *#stats(queue: string): Task<StatsFound> {

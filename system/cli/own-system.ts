@@ -32,7 +32,8 @@ export async function openDirectory(
     if (hasCode(error, 'DATA_DIR_LOCKED')) return undefined;
     throw error;
   }
+  spillway.system.standIn = true;
   if (!lasting) spillway.system.onCaller = (socket) => void socket.destroy();
   const client = new Client(new GuestLink(spillway.system, OWNER));
-  return { client, own: true, [Symbol.asyncDispose]: () => spillway.close() };
+  return { client, standIn: true, [Symbol.asyncDispose]: () => spillway.close() };
 }

@@ -1,19 +1,18 @@
 /** A command's session with a program in another process. */
 import type { Socket } from 'node:net';
 import { expected, hasCode } from '../../protocols/errors.js';
+import { RETRY_TIMEOUT_MS } from '../../protocols/limits.js';
 import { SystemClock } from '../adapters/clock.js';
 import { guardLogger } from '../adapters/logger.js';
 import { Client } from '../api/client.js';
 import { connect } from '../client/connect.js';
+import type { Line, LineListener } from '../client/line.js';
 import { RemoteLink } from '../client/remote-link.js';
 import { SocketLine } from '../client/socket-line.js';
 import { describeFailure, Exit, Failure } from './failure.js';
 import type { PlaceOptions } from './place.js';
 import type { Session } from './session.js';
-
-function sessionOf(client: Client): Session {
-  return { client, [Symbol.asyncDispose]: () => client.close() };
-}
+import type { Succession } from './succession.js';
 
 /** The password is not an option, since every user of a machine can see a command's arguments. */
 export async function atUrl(url: string, { user }: PlaceOptions): Promise<Session> {
@@ -21,7 +20,8 @@ export async function atUrl(url: string, { user }: PlaceOptions): Promise<Sessio
   if (password && user === undefined && !url.includes('@'))
     throw new Failure(Exit.usage, 'SPILLWAY_PASSWORD is set, and no user is.', 'Give --user NAME.');
   try {
-    return sessionOf(await connect(url, { user, password }));
+    const client = await connect(url, { user, password });
+    return { client, [Symbol.asyncDispose]: () => client.close() };
   } catch (error) {
     if (!hasCode(error, 'UNAUTHENTICATED')) throw error;
     const fix = 'Give --user NAME, and put the password in SPILLWAY_PASSWORD.';
@@ -31,19 +31,28 @@ export async function atUrl(url: string, { user }: PlaceOptions): Promise<Sessio
 
 /** On the socket of a data directory. Unset if its owner does not answer. */
 export async function overSocket(
-  socket: Socket,
+  first: Socket,
   dataDir: string,
   timeout: AbortSignal,
+  succession: Succession | undefined,
 ): Promise<Session | undefined> {
   const clock = new SystemClock();
-  const options = { createConnection: () => socket };
-  const destination = { url: 'ws://localhost', name: `the program in ${dataDir}`, options, clock };
+  const name = `the program in ${dataDir}`;
+  let link: RemoteLink | undefined;
+  const dial = async (listener: LineListener, given: AbortSignal): Promise<Line> => {
+    const [socket, signal] = link ? [await succession!.next(), given] : [first, timeout];
+    const options = { createConnection: () => socket };
+    return SocketLine.open({ url: 'ws://localhost', name, options, clock }, listener, signal);
+  };
   try {
-    const link = await RemoteLink.open({
-      ...{ clock, logger: guardLogger(undefined), retryTimeoutMs: 0 },
-      dial: (listener) => SocketLine.open(destination, listener, timeout),
+    link = await RemoteLink.open({
+      ...{ clock, dial, logger: guardLogger(undefined), retryTimeoutMs: RETRY_TIMEOUT_MS },
+      // A program that has gone may be restarting, and must not find its directory taken.
+      isLast: ({ standIn }) => !(standIn && succession),
     });
-    return sessionOf(new Client(link));
+    const client = new Client(link);
+    const close = (): Promise<void> => client.close().finally(() => succession?.close());
+    return { client, standIn: link.listing.standIn, [Symbol.asyncDispose]: close };
   } catch (error) {
     // Without a cause, it has answered, and with a refusal.
     if (!timeout.aborted && expected(error).cause === undefined) throw error;

@@ -9,6 +9,7 @@ import { isLockName, withShortPath } from '../adapters/directory-lock.js';
 import type { Client } from '../api/client.js';
 import { Exit, Failure } from './failure.js';
 import { findPlace, noDataDirectory, type Place, type PlaceOptions } from './place.js';
+import { Succession } from './succession.js';
 import { remark, stderr } from './terminal.js';
 
 /** How long a directory's owner may take to answer, and the pause before asking it again. */
@@ -17,8 +18,8 @@ const RETRY_MS = 100;
 
 export interface Session extends AsyncDisposable {
   readonly client: Client;
-  /** The system is the command's own, and closes with it. */
-  readonly own?: boolean;
+  /** The system is a command's, this one's or another's, and closes with it. */
+  readonly standIn?: boolean | undefined;
 }
 
 export interface Needs {
@@ -38,7 +39,7 @@ export async function openSession(options: PlaceOptions, needs: Needs = {}): Pro
   const timeout = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
   for (let attempt = 1; !timeout.aborted; attempt++) {
     const socket = await connectToOwner(place.dataDir);
-    const session = await (socket ? join(socket, place, timeout) : open(place, needs));
+    const session = await (socket ? join(socket, place, needs, timeout) : open(place, needs));
     if (session) return session;
     if (attempt === 10) remark(`Waiting for the process that has ${place.dataDir}…`);
     await delay(RETRY_MS);
@@ -82,11 +83,16 @@ async function connectTo(path: string): Promise<Socket | undefined> {
 /** Unset if the owner does not answer. */
 async function join(
   socket: Socket,
-  { dataDir }: Place,
+  place: Place,
+  needs: Needs,
   timeout: AbortSignal,
 ): Promise<Session | undefined> {
   const { overSocket } = await import('./remote.js');
-  return socket.writable ? overSocket(socket, dataDir, timeout) : undefined;
+  const { dataDir, config } = place;
+  const takeOver = (): Promise<Session | undefined> => open(place, { ...needs, lasting: true });
+  const succession =
+    config && !needs.running ? new Succession(() => connectToOwner(dataDir), takeOver) : undefined;
+  return socket.writable ? overSocket(socket, dataDir, timeout, succession) : undefined;
 }
 
 /** Unset if another process has taken the directory meanwhile. */

@@ -16,6 +16,8 @@ export interface CourierOptions {
   readonly clock: Clock;
   /** How long a request may wait for a line. With 0, the first line is the only one. */
   readonly retryTimeoutMs: number;
+  /** Whether no other line is to follow the one that has just been lost. */
+  readonly wasLast?: () => boolean;
   readonly onNews?: (news: News) => void;
   /** A line has opened, or has been lost for this cause. */
   readonly onChange?: (cause?: SpillwayError) => void;
@@ -176,6 +178,7 @@ export class Courier {
   #lose(cause: SpillwayError, orderly: boolean): void {
     this.#line = undefined;
     this.#redialler.cause = cause;
+    if (this.options.wasLast?.()) this.#retryTimeoutMs = 0;
     this.#memberships.endAll('disconnected');
     this.#waiting = new Denque([...this.#errands.values()]);
     for (const errand of this.#errands.values()) {

@@ -15,6 +15,8 @@ export interface RemoteOptions {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly retryTimeoutMs: number;
+  /** Whether to give up once the server with this listing has gone. */
+  readonly isLast?: (listing: Listing) => boolean;
   readonly dial: (listener: LineListener, signal: AbortSignal, client: string) => Promise<Line>;
 }
 
@@ -51,9 +53,10 @@ export class RemoteLink extends VisitorLink {
 
   private constructor(options: RemoteOptions) {
     super(surroundingsOf(options, () => this.listing));
-    const { clock, retryTimeoutMs, dial } = options;
+    const { clock, retryTimeoutMs, isLast, dial } = options;
     this.#courier = new Courier({
       ...{ clock, retryTimeoutMs },
+      wasLast: () => isLast?.(this.listing) ?? false,
       dial: (listener, signal) => dial(listener, signal, this.#courier.name),
       onNews: (news) => this.#hear(news),
       onChange: (cause) => this.#report(cause),

@@ -29,6 +29,13 @@ describe('spillway publish', () => {
     }
   });
 
+  it('reads files that were joined, each with its BOM', async () => {
+    const system = await cli.start();
+    await cli.output(['publish', 'q', '--json'], { input: '\uFEFF1\r\n\uFEFF\r\n\uFEFF2\r\n' });
+    await cli.output(['publish', 'q'], { input: '\uFEFFa\n\uFEFFb\n' });
+    assert.deepEqual(await payloads(system), [1, 2, 'a', 'b']);
+  });
+
   it('takes keys from the fields of JSON lines, and counts duplicates', async () => {
     const system = await cli.start({ queues: [{ name: 'q', deduplication_mode: 'keep_first' }] });
     const orders = [1, 2, 1].map((id) => ({ id, customer: { name: `c${id}` } }));

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { THREE_SHARDS } from '../support/queues.js';
 import { until } from '../support/sandbox.js';
 import { assertFailed, jsonLines, payloads, useCommands } from './support.js';
 
@@ -58,6 +59,28 @@ describe('spillway tail', () => {
       await cli.output([...args, '--from', first.stderr.trim(), '-c', 'app.yml']),
       'm2001\nm3999\nm4001\n',
     );
+  });
+
+  it('ends where the queue did at its start, if it does not follow', async () => {
+    const system = await cli.start({ queues: ['q'], sharding: THREE_SHARDS });
+    const publish = (payloads) =>
+      Promise.all(
+        payloads.map((payload) => system.queue('q').publish({ payload, shardingKey: payload })),
+      );
+    const [early, late] = ['early', 'late'].map((word) =>
+      items(10_000, (index) => `${word} ${index} ${'x'.repeat(100)}`),
+    );
+    const linesOf = (text) => text.trimEnd().split('\n').sort();
+    await publish(early);
+    const args = ['tail', 'q', '--no-follow', '--payloads'];
+    const tail = cli.launch([...args, '--cursor']);
+    await tail.printed(/early/);
+    tail.child.stdout.pause();
+    await publish(late);
+    tail.child.stdout.resume();
+    const { stdout, stderr } = await tail.ended;
+    assert.deepEqual(linesOf(stdout), early.sort());
+    assert.deepEqual(linesOf(await cli.output([...args, '--from', stderr.trim()])), late.sort());
   });
 
   it('ends quietly when its reader goes, and plainly when the program does', async () => {

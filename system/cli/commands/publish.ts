@@ -25,7 +25,7 @@ interface Options extends PlaceOptions, ParseOptions {
 
 function findTarget(session: Session, queue: string): QueueFacts {
   const found = session.client.link.queue(queue);
-  if (session.own && found.walMode === 'none') {
+  if (session.standIn && found.walMode === 'none') {
     throw new Failure(
       Exit.unavailable,
       `The queue ${quote(queue)} has wal.mode: none, so its messages would end with this command.`,

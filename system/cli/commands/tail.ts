@@ -8,6 +8,7 @@ import { Exit, Failure } from '../failure.js';
 import { jsonMessage } from '../../json/stringify.js';
 import { toJson } from '../json-line.js';
 import type { PlaceOptions } from '../place.js';
+import { QueueEnd } from '../queue-end.js';
 import { openSession } from '../session.js';
 import { untilStopped } from '../signals.js';
 import { remark, stderr, stdout } from '../terminal.js';
@@ -89,22 +90,25 @@ export async function run(queue: string, options: Options): Promise<void> {
     return polled;
   };
   const read = async (stopped: AbortSignal): Promise<void> => {
+    const findEnd = { type: 'findEnd', queue } as const;
+    const end = follow ? undefined : new QueueEnd(queue, await link.ask('router', findEnd));
     if (from === 'end') {
-      from = (await link.ask('router', { type: 'findEnd', queue })).cursor;
+      from = (await link.ask('router', findEnd)).cursor;
       remark('Waiting for new messages. --from start shows the stored ones too.');
     }
     let left = options.count ?? Infinity;
     for (let next: Promise<Polled> | undefined; !stopped.aborted;) {
       const batch: Polled = await (next ?? poll(from, left));
       // An empty scan that moved the cursor has passed over messages, and may have more before it.
-      if (!follow && batch.messages.length === 0 && batch.cursor === from) return;
-      left -= batch.messages.length;
+      if (end && batch.messages.length === 0 && batch.cursor === from) return;
+      const messages = end ? batch.messages.filter((one) => end.covers(one)) : batch.messages;
+      left = end?.isReachedBy(batch.cursor) ? 0 : left - messages.length;
       from = batch.cursor;
       // The next is read while this one is printed, and is not waited for after a stop.
       if (left > 0) (next = poll(from, left, batch.batchSize)).catch(() => undefined);
-      for (let start = 0; start < batch.messages.length; start += PRINTED_AT_ONCE)
-        await print(batch.messages.slice(start, start + PRINTED_AT_ONCE), options);
-      cursor = batch.cursor;
+      for (let start = 0; start < messages.length; start += PRINTED_AT_ONCE)
+        await print(messages.slice(start, start + PRINTED_AT_ONCE), options);
+      cursor = end?.limit(batch.cursor) ?? batch.cursor;
       if (left === 0) return;
     }
   };

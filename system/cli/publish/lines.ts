@@ -37,8 +37,10 @@ export async function* linesOf(
   const limitBytes = Math.min(maxLineBytes, constants.MAX_STRING_LENGTH / 2);
   let firstLine = 1;
   function* cut(bytes: Buffer): Generator<Lines> {
-    const texts = splitLines(bytes.toString());
-    if (firstLine === 1) texts[0] = texts[0]!.replace(/^\uFEFF/, '');
+    // Files that are joined have a byte order mark each.
+    const texts = splitLines(bytes.toString()).map((text) =>
+      text.startsWith('\uFEFF') ? text.slice(1) : text,
+    );
     if (!isUtf8(bytes)) {
       const raw = splitLines(bytes.toString('latin1'));
       const bad = raw.findIndex((line) => !isUtf8(Buffer.from(line, 'latin1')));

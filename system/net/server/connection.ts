@@ -113,10 +113,11 @@ export class Connection {
 
   /** A client whose login no longer holds is sent away, and learns why when it comes back. */
   readonly #list = (): void => {
-    const { access } = this.system;
+    const { access, standIn } = this.system;
     const { principal } = this.arrival;
-    if (access.recognises(principal)) this.#send(NEWS_ID, access.listing(principal));
-    else void this.leave();
+    if (!access.recognises(principal)) return void this.leave();
+    const listing = { ...access.listing(principal), standIn };
+    this.#send(NEWS_ID, listing);
   };
 
   #beat(silentMs: number, arrivedBytes: number): void {
