@@ -184,7 +184,9 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
   *#measure({ group: wanted }: Measure): Task<Measured> {
     const { tools, log } = this.#source;
-    yield* this.context.tolerate(this.#upkeep.retention.enforce());
+    const { retention } = this.#upkeep;
+    // To trim what is consumed takes a look at every group, and changes the lag of none.
+    yield* this.context.tolerate(wanted === undefined ? retention.enforce() : retention.catchUp());
     const { messages, bytes, endId } = log;
     const groups: GroupLag[] = [];
     for (const group of log.groups.all) {

@@ -126,6 +126,7 @@ export class Retention {
     const { groups } = this.source.log;
     let committedId = groups.count > 0 ? endId : 0;
     for (const group of groups.all) {
+      if (committedId <= this.source.log.firstId) break;
       const first = yield* findFirst(this.source, uncommitted(group), committedId);
       committedId = first?.id ?? committedId;
     }
