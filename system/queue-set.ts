@@ -63,6 +63,7 @@ export class QueueSet {
     this.#tellRemoved(name);
     // What a shard could not sync is about to be deleted.
     await this.#shards!.follow().catch(expected);
+    this.system.meters.forgetQueue(name);
     await storage.deleteQueue(name);
   }
 

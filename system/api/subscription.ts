@@ -4,6 +4,7 @@ import { check } from '../../protocols/check.js';
 import { closedError } from '../../protocols/errors.js';
 import { type Filter, filterOf, type From, type Message } from '../../protocols/messages.js';
 import { type ReadOptions, readOptionsShape } from '../../protocols/messages.js';
+import { interruptible } from './interruptible.js';
 import { type Link, newReaderKey } from './link.js';
 import type { PayloadCheck } from './payload-schema.js';
 import { ReadAhead } from './read-ahead.js';
@@ -59,18 +60,19 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   /** One request. It may return no messages, after the queue's `poll_batch_timeout`. */
   poll(): Promise<Batch<Payload>> {
-    return this.#turns.take(() => this.#poll(false));
+    const inTime = !this.#closed;
+    return this.#turns.take(() => {
+      const cursor = inTime && this.#closed ? this.#cursor : undefined;
+      return cursor ? Promise.resolve({ messages: [], cursor }) : this.#poll(false);
+    });
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<Batch<Payload>, void> {
-    while (!this.#ended) {
-      const batch = await this.#turns
-        .take(() => this.#poll(true))
-        .catch((error: unknown) => {
-          if (!this.#ended && !this.#link.outlasts(error)) throw error;
-        });
-      if (batch?.messages.length && !this.#closed) yield batch;
-    }
+  /** Ending the iterator while it waits for a batch closes the subscription. */
+  [Symbol.asyncIterator](): AsyncGenerator<Batch<Payload>, void> {
+    const loop = { waiting: false };
+    return interruptible(this.#batches(loop), () => {
+      if (loop.waiting) void this.close();
+    });
   }
 
   /** Ends the iteration. A poll that is waiting returns what it has. */
@@ -89,6 +91,25 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   get #ended(): boolean {
     return this.#closed || this.#link.closed;
+  }
+
+  get #cursor(): string | undefined {
+    const from = this.#from;
+    return from instanceof Date || from === 'start' || from === 'end' ? undefined : from;
+  }
+
+  async *#batches(loop: { waiting: boolean }): AsyncGenerator<Batch<Payload>, void> {
+    while (!this.#ended) {
+      loop.waiting = true;
+      const batch = await this.#turns
+        .take(() => this.#poll(true))
+        .catch((error: unknown) => {
+          loop.waiting = false;
+          if (!this.#ended && !this.#link.outlasts(error)) throw error;
+        });
+      loop.waiting = false;
+      if (batch?.messages.length && !this.#closed) yield batch;
+    }
   }
 
   async #findEnd(): Promise<void> {

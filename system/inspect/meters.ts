@@ -3,6 +3,7 @@ import type { Observer } from '../../actors/runtime/actor.js';
 import type { FeatureSettings } from '../../config/settings.js';
 import type { ErrorCode, SpillwayError } from '../../protocols/errors.js';
 import type { Event, Failed } from '../../protocols/exchange.js';
+import type { DeleteGroup } from '../../protocols/groups.js';
 import type { Append, Appended, Scanned } from '../../protocols/shard.js';
 import { type BlobRead, clientTypeOf, type SpillRequest } from '../../protocols/spilling.js';
 import { printable } from '../../protocols/text.js';
@@ -107,7 +108,12 @@ export class Meters {
     private readonly refusals: Refusals,
   ) {
     this.router = this.#observer('router');
-    this.orchestrator = this.#observer('orchestrator');
+    const orchestrator = this.#observer('orchestrator');
+    this.orchestrator = (request, reply, elapsedMs) => {
+      orchestrator(request, reply, elapsedMs);
+      if (request.type === 'deleteGroup' && reply.type !== 'failed')
+        this.groups.delete(keyOf(request as DeleteGroup));
+    };
     this.#storage = this.#observer('storage');
     this.memory = this.#observer('memory');
     const spilling = this.#observer('spilling');
@@ -142,10 +148,16 @@ export class Meters {
   }
 
   group(queue: string, group: string): GroupMeter {
-    const key = JSON.stringify([queue, group]);
+    const key = keyOf({ queue, group });
     const meter = this.groups.get(key) ?? { queue, group, handled: 0, failures: 0, deadLetters: 0 };
     this.groups.set(key, meter);
     return meter;
+  }
+
+  /** So that queues which come and go leave no series behind. */
+  forgetQueue(queue: string): void {
+    this.queues.delete(queue);
+    for (const [key, meter] of this.groups) if (meter.queue === queue) this.groups.delete(key);
   }
 
   /** A publish that a handle refused, and that the Router therefore never saw. */
@@ -190,6 +202,10 @@ export class Meters {
     this.methods.push(new MethodMeter(role, method));
     return this.methods.at(-1)!;
   }
+}
+
+function keyOf({ queue, group }: Pick<GroupMeter, 'queue' | 'group'>): string {
+  return JSON.stringify([queue, group]);
 }
 
 /** Why a request failed, or the last publish of an append. */

@@ -40,6 +40,20 @@ describe('metrics of groups, operators and stalls', () => {
     });
   });
 
+  it('keep no series of a deleted group or queue', async () => {
+    const sw = await sandbox().start(groupConfig());
+    const jobs = sw.queue('jobs');
+    await (await consumeAll(sw)).close();
+    await jobs.group('g').delete();
+    assert.doesNotMatch(await sw.metrics(), /group="g"/);
+    const worker = jobs.consume('g', () => {});
+    await until(async () => (await lagOf(jobs)) === 0);
+    assertSamples(await sw.metrics(), { [`group_handled_total${G}`]: 10 });
+    await sw.deleteQueue('jobs');
+    await assert.rejects(worker.done, failure('UNKNOWN_QUEUE'));
+    assert.doesNotMatch(await sw.metrics(), /queue="jobs"/);
+  });
+
   it('show the lag, and a message that is retried for ever', async () => {
     const sw = await sandbox().start(groupConfig());
     await publishNumbers(sw.queue('jobs'), 7, { keys: 1 });

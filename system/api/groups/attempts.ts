@@ -10,6 +10,7 @@ import {
 import type { GroupMeter } from '../../inspect/meters.js';
 import type { Link } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
+import type { CallSignal } from './call-signals.js';
 import {
   backoffMs,
   type ConsumeOptions,
@@ -30,6 +31,7 @@ export interface AttemptTools {
   readonly handler: Handler<unknown>;
   readonly payloads: PayloadCheck | undefined;
   readonly options: ConsumeOptions;
+  readonly meter: () => GroupMeter;
   /** Commits what is done, and then ends the membership. */
   readonly leaveAsSlow: () => void;
 }
@@ -37,15 +39,11 @@ export interface AttemptTools {
 /** Calls the handler, and sees a failing message through its retries to the dead-letter queue. */
 export class Attempts {
   readonly #troubles = new Map<Job, Trouble>();
-  readonly #meter: GroupMeter;
   /** By partition: the call that ran past its time. Its attempts outlast the membership that it ended. */
   readonly #timedOut = new Map<number, { id: number; attempts: number }>();
   #ticking = false;
 
-  constructor(private readonly tools: AttemptTools) {
-    const { link, membership } = tools;
-    this.#meter = link.here.groupMeter(membership.queue, membership.group);
-  }
+  constructor(private readonly tools: AttemptTools) {}
 
   report(): WorkReport {
     for (const job of this.#troubles.keys()) {
@@ -65,32 +63,40 @@ export class Attempts {
     job.attempts += 1;
     const before = this.#timedOut.size > 0 ? this.#timedOut.get(job.lane.partition) : undefined;
     if (before?.id === job.id) job.attempts = Math.max(job.attempts, before.attempts + 1);
+    const call = job.lane.signals.lend();
     try {
       const invalid = payloads && !job.parsed ? payloads.parse(job.message) : undefined;
       if (invalid) throw invalid;
       job.parsed = true;
-      const result = handler(job.message, {
-        signal: job.lane.controller.signal,
-        attempt: job.attempts,
-      });
+      const result = handler(job.message, { signal: call.signal, attempt: job.attempts });
       if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') {
         if (!this.#ticking) this.#planTick();
         Promise.resolve(result).then(
-          () => (job.overdue ? undefined : this.#succeed(job)),
-          (error: unknown) => (job.overdue ? undefined : this.#fail(job, error)),
+          () => this.#returned(job, call),
+          (error: unknown) => this.#threw(job, call, error),
         );
         return;
       }
     } catch (error) {
-      return void this.#fail(job, error);
+      return this.#threw(job, call, error);
     }
-    this.#succeed(job);
+    this.#returned(job, call);
+  }
+
+  #returned(job: Job, call: CallSignal): void {
+    job.lane.signals.takeBack(call);
+    if (!job.overdue) this.#succeed(job);
+  }
+
+  #threw(job: Job, call: CallSignal, error: unknown): void {
+    job.lane.signals.takeBack(call);
+    if (!job.overdue) void this.#fail(job, error);
   }
 
   #succeed(job: Job): void {
     const { dispatcher, membership } = this.tools;
     if (job.lane.abandoned) return dispatcher.dismiss(job);
-    this.#meter.handled += 1;
+    this.tools.meter().handled += 1;
     // The dump may be showing it as failing or as slow.
     const recovered = job.attempts > 1 && this.#troubles.delete(job);
     if (recovered || job.runningMs >= MAX_TICK_MS) membership.syncNow();
@@ -108,8 +114,8 @@ export class Attempts {
     const { deadLetter, retries = DEFAULT_RETRIES, backoff = {}, onError } = options;
     if (job.lane.abandoned) return dispatcher.dismiss(job);
     // A handler that gives up because it was told to has not failed on this message.
-    if (job.lane.controller.signal.aborted && !job.overdue) return dispatcher.suspend(job);
-    this.#meter.failures += 1;
+    if (job.lane.signals.aborted && !job.overdue) return dispatcher.suspend(job);
+    this.tools.meter().failures += 1;
     if (onError) callHost(link, 'onError', () => onError(error, job.message));
     const spent = job.attempts > retries;
     const burying = spent && deadLetter !== undefined;
@@ -148,7 +154,7 @@ export class Attempts {
       this.#fields(job),
       `${problem} The worker leaves its group, and joins again.`,
     );
-    job.lane.controller.abort(error);
+    job.lane.signals.abort(error);
     dispatcher.drain(job.lane);
     await this.#fail(job, error);
     leaveAsSlow();
@@ -179,7 +185,7 @@ export class Attempts {
       if (options.onError) callHost(link, 'onError', () => options.onError!(failure));
       return expected(failure).code;
     }
-    this.#meter.deadLetters += 1;
+    this.tools.meter().deadLetters += 1;
     const message = `${whatFailed(job, cause)}, and its message went to the dead-letter queue.`;
     link.here.logger.warn({ ...this.#fields(job), deadLetter }, message);
     return undefined;

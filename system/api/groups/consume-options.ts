@@ -5,7 +5,7 @@ import type { GroupMessage } from '../../../protocols/messages.js';
 import { type JoinOptions, joinOptionsShape } from './options.js';
 
 export interface HandlerContext {
-  /** Aborts when the worker loses the partition, or when the `signal` of its options does. */
+  /** This call's own. It aborts when the worker loses the partition, or when the `signal` of its options does. */
   readonly signal: AbortSignal;
   /** From 1. It starts again when the partition moves or the process restarts. */
   readonly attempt: number;

@@ -106,7 +106,7 @@ export class Dispatcher {
     lane.active -= running.length;
     lane.abandoned = true;
     this.drain(lane);
-    if (running.length > 0) lane.controller.abort(fenced(lane.partition));
+    if (running.length > 0) lane.signals.abort(fenced(lane.partition));
   }
 
   /** A call of an abandoned lane has ended, or has run too long to be waited for. */

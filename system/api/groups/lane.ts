@@ -2,6 +2,7 @@ import Denque from 'denque';
 import { Link } from '../../../actors/runtime/chain.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
 import type { Cancel } from '../../../protocols/ports.js';
+import { CallSignals } from './call-signals.js';
 
 /** When the queue was last seen to have a message, and how many purges its link had made by then. */
 export interface Sighting {
@@ -50,7 +51,7 @@ export function byDelivery(left: Job, right: Job): number {
 
 /** The messages of one partition under one grant of it. */
 export class Lane {
-  readonly controller = new AbortController();
+  readonly signals = new CallSignals();
   /** From the first that is not done. */
   readonly jobs = new Denque<Job>();
   /** All below it is done. */

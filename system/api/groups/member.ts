@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { check } from '../../../protocols/check.js';
 import { closedError, hasCode } from '../../../protocols/errors.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
+import { interruptible } from '../interruptible.js';
 import type { Link } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
 import { ReadAhead } from '../read-ahead.js';
@@ -74,20 +75,8 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     return this.#turns.take(() => this.#poll(false));
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<GroupBatch<Payload>, void> {
-    try {
-      while (!this.#ended) {
-        const batch = await this.#turns
-          .take(() => this.#poll(true))
-          .catch((error: unknown) => {
-            if (!this.#ended && !this.#link.outlasts(error)) throw error;
-          });
-        if (batch?.messages.length && !this.#ended) yield batch;
-      }
-    } finally {
-      // A loop that has been left would otherwise keep its partitions from everybody.
-      await this.close();
-    }
+  [Symbol.asyncIterator](): AsyncGenerator<GroupBatch<Payload>, void> {
+    return interruptible(this.#batches(), this.#onAbort);
   }
 
   /** Leaves the group. What it has not committed goes to the next holder. */
@@ -102,6 +91,22 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
 
   get #ended(): boolean {
     return this.#membership.closed || this.#link.closed;
+  }
+
+  async *#batches(): AsyncGenerator<GroupBatch<Payload>, void> {
+    try {
+      while (!this.#ended) {
+        const batch = await this.#turns
+          .take(() => this.#poll(true))
+          .catch((error: unknown) => {
+            if (!this.#ended && !this.#link.outlasts(error)) throw error;
+          });
+        if (batch?.messages.length && !this.#ended) yield batch;
+      }
+    } finally {
+      // A loop that has been left would otherwise keep its partitions from everybody.
+      await this.close();
+    }
   }
 
   async #poll(patient: boolean): Promise<GroupBatch<Payload>> {

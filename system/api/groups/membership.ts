@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { closedError, expected, hasCode, notAMember } from '../../../protocols/errors.js';
 import type { ReplyTo } from '../../../protocols/exchange.js';
@@ -38,6 +39,8 @@ export class Membership {
   readonly #held = new Set<number>();
   readonly #reader = newReaderKey();
   readonly #createdAt: Date;
+  /** Notices come in the async context of whoever woke the group, and the host's callbacks must not. */
+  readonly #context = new AsyncResource('SpillwayMember');
   #from: Promise<From | undefined>;
   #lineage = randomUUID();
   #term: Term | undefined;
@@ -132,7 +135,8 @@ export class Membership {
   async #join(term: Term): Promise<void> {
     const { queue, group } = this;
     // Neither the handle nor the host's callbacks run in the group's turn.
-    const notify = (notice: MemberNotice): void => queueMicrotask(() => this.#hear(term, notice));
+    const notify = (notice: MemberNotice): void =>
+      this.#context.runInAsyncScope(() => queueMicrotask(() => this.#hear(term, notice)));
     const from = await this.#from;
     try {
       if (this.closed && !this.link.connected) throw closedError('The member');

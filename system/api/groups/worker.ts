@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { check, functionSchema, nameSchema } from '../../../protocols/check.js';
 import { CursorCodec } from '../../../protocols/cursor.js';
 import {
@@ -8,6 +9,7 @@ import {
 } from '../../../protocols/errors.js';
 import type { RevokeReason } from '../../../protocols/groups.js';
 import { PREFETCH_BYTES } from '../../../protocols/limits.js';
+import type { GroupMeter } from '../../inspect/meters.js';
 import type { Link, RunningWorker, Tally } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
 import { Attempts } from './attempts.js';
@@ -50,6 +52,9 @@ export class Worker {
     standDown: () => this.#standDown(),
   };
   readonly #onAbort = (): void => this.#abort();
+  /** Handlers run in the async context of `consume`, whoever resumes the worker. */
+  readonly #pump = AsyncResource.bind(() => this.#dispatcher.pump());
+  #meter: GroupMeter;
   #closing = false;
   /** It ends its membership for this reason once its lanes are committed. */
   #leaving: RevokeReason | undefined;
@@ -79,6 +84,7 @@ export class Worker {
     new CursorCodec(queue, link.shardCount).parse(options.from ?? 'start');
     this.#link = link;
     this.#options = options;
+    this.#meter = link.here.groupMeter(queue, group);
     this.#window = Math.max(MIN_WINDOW, 2 * (concurrency ?? 0));
     this.#account = link.here.openAccount(`${queue}.${group}`);
     const dispatcher = (this.#dispatcher = new Dispatcher(concurrency, this.#account, {
@@ -104,6 +110,7 @@ export class Worker {
       handler,
       payloads,
       options,
+      meter: () => this.#meter,
       leaveAsSlow: () => this.#leaveAsSlow(),
     });
     this.#closing = signal?.aborted ?? false;
@@ -127,7 +134,7 @@ export class Worker {
 
   resume(): void {
     this.#dispatcher.paused = false;
-    this.#dispatcher.pump();
+    this.#pump();
   }
 
   /** Lets running handlers finish, commits, and hands the partitions back. No handler may await it. */
@@ -151,8 +158,7 @@ export class Worker {
   async #live(): Promise<void> {
     const { workers, liveness } = this.#link.here;
     const { signal } = this.#options;
-    const meter = this.#link.here.groupMeter(this.#membership.queue, this.#membership.group);
-    meter.fatal = undefined;
+    this.#meter.fatal = undefined;
     workers.add(this.#running);
     liveness.hold();
     signal?.addEventListener('abort', this.#onAbort, { once: true });
@@ -166,12 +172,12 @@ export class Worker {
     this.#account.close();
     liveness.release();
     workers.delete(this.#running);
-    if (this.#failure) throw (meter.fatal = this.#failure);
+    if (this.#failure) throw (this.#meter.fatal = this.#failure);
   }
 
   #abort(): void {
     void this.close();
-    for (const { controller } of this.#lanes) controller.abort(this.#options.signal?.reason);
+    for (const { signals } of this.#lanes) signals.abort(this.#options.signal?.reason);
   }
 
   #leaveAsSlow(): void {
@@ -187,6 +193,8 @@ export class Worker {
   }
 
   #assigned(partitions: number[], epoch: number, member: string): void {
+    // The meter goes with a deleted group, and this join may have made the group anew.
+    this.#meter = this.#link.here.groupMeter(this.#membership.queue, this.#membership.group);
     if (!this.#closing && !this.#leaving)
       for (const partition of partitions) this.#dispatcher.open(partition, epoch, member);
     announceAssigned(this.#link, this.#options, partitions);
