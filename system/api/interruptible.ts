@@ -10,7 +10,7 @@ export function interruptible<Item>(
     const end = generator[method].bind(generator);
     generator[method] = (value: unknown) => {
       interrupt();
-      return end(value as undefined);
+      return end(value);
     };
   }
   return generator;
