@@ -41,6 +41,7 @@ export async function overSocket(
   let link: RemoteLink | undefined;
   const dial = async (listener: LineListener, given: AbortSignal): Promise<Line> => {
     const [socket, signal] = link ? [await succession!.next(), given] : [first, timeout];
+    if (given.aborted) socket.destroy();
     const options = { createConnection: () => socket };
     return SocketLine.open({ url: 'ws://localhost', name, options, clock }, listener, signal);
   };

@@ -1,4 +1,5 @@
 /** The two output streams. Whatever a user wrote goes through `printable` before it gets here. */
+import { fstatSync } from 'node:fs';
 import { printable } from '../../protocols/text.js';
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 } as const;
@@ -8,7 +9,7 @@ export type Style = keyof typeof STYLES;
 export class Output {
   readonly #closed = new AbortController();
 
-  constructor(private readonly stream: NodeJS.WriteStream) {
+  constructor(private readonly stream: NodeJS.WriteStream & { fd: number }) {
     stream.on('error', (error: NodeJS.ErrnoException) => {
       if (error.code !== 'EPIPE' && !this.closed.aborted) {
         process.exitCode = 1;
@@ -21,6 +22,12 @@ export class Output {
   /** Aborts when nobody reads any more. Later writes are dropped. */
   get closed(): AbortSignal {
     return this.#closed.signal;
+  }
+
+  /** Another process reads it, and may keep a write waiting for as long as it likes. */
+  get piped(): boolean {
+    const status = fstatSync(this.stream.fd);
+    return status.isFIFO() || status.isSocket();
   }
 
   /** A terminal that can move its cursor. */

@@ -83,6 +83,20 @@ describe('spillway tail', () => {
     assert.deepEqual(linesOf(await cli.output([...args, '--from', stderr.trim()])), late.sort());
   });
 
+  it('misses no key of a keep_latest queue that is replaced while it reads', async () => {
+    const system = await cli.start({ queues: [{ name: 'q', deduplication_mode: 'keep_latest' }] });
+    const keys = items(20_000, (index) => `${index} ${'x'.repeat(100)}`);
+    const publish = () =>
+      system.queue('q').publishBatch(keys.map((key) => ({ payload: key, deduplicationKey: key })));
+    await publish();
+    const tail = cli.launch(['tail', 'q', '--no-follow', '--payloads']);
+    await tail.printed(/x/);
+    tail.child.stdout.pause();
+    await publish();
+    tail.child.stdout.resume();
+    assert.equal(new Set((await tail.ended).stdout.trimEnd().split('\n')).size, keys.length);
+  });
+
   it('ends quietly when its reader goes, and plainly when the program does', async () => {
     const system = await cli.start();
     await system.queue('q').publishBatch(items(50_000, () => ({ payload: 'x'.repeat(50) })));

@@ -49,6 +49,34 @@ describe('commands that overlap where nothing runs', () => {
     }
   });
 
+  describe('with a tail that does not follow', () => {
+    const TAIL = ['tail', 'q', '--no-follow', '--payloads', '-c', 'app.yml'];
+    const text = range(100_000)
+      .map((number) => `line ${number}\n`)
+      .join('');
+
+    it('are answered while it waits for its reader', async () => {
+      await cli.output(PUBLISH, { input: text });
+      const tail = cli.launch(TAIL);
+      await tail.printed(/line/);
+      tail.child.stdout.pause();
+      await cli.output(PUBLISH, { input: 'late' });
+      tail.child.stdout.resume();
+      assert((await tail.ended).stdout === text);
+    });
+
+    it('let it go on when they are killed in the middle of its poll', async () => {
+      await cli.output(PUBLISH, { input: text });
+      const owner = await publisher('last');
+      const tail = cli.launch(TAIL);
+      await tail.printed(/line/);
+      await owner.stop('SIGKILL');
+      const { status, stdout, stderr } = await tail.ended;
+      assert.equal(status, 0, stderr);
+      assert(stdout === `${text}last\n`);
+    });
+  });
+
   it('leave alone the directory of a program that has closed', async () => {
     const system = await cli.start();
     const command = await publisher('a');

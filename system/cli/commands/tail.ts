@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { hasCode } from '../../../protocols/errors.js';
 import { MAX_BATCH_MESSAGES, MAX_READ_AHEAD_BATCHES } from '../../../protocols/limits.js';
 import { filterOf, type From, type Message } from '../../../protocols/messages.js';
 import type { Polled } from '../../../protocols/router.js';
@@ -73,25 +74,35 @@ export async function run(queue: string, options: Options): Promise<void> {
   if (!follow && from === 'end') {
     throw new Failure(Exit.usage, '--from end with --no-follow has nothing to print.');
   }
-  await using session = await openSession(options, { lasting: follow });
+  await using session = await openSession(options, { lasting: follow || stdout.piped });
   const { link } = session.client;
   const reader = newReaderKey();
   const filter = filterOf({ routingKey, shardingKey });
   const request = { type: 'poll', queue, filter, reader, minBatch: 1, patient: follow } as const;
+  const findEnd = { type: 'findEnd', queue } as const;
   const poll = async (from: From, left: number, batchSize = left): Promise<Polled> => {
     const maxBatch = Math.min(left, MAX_BATCH_MESSAGES);
     // All of them are printed at once, so none waits as a subscription's batches do.
     const batches = left > MAX_READ_AHEAD_BATCHES * batchSize ? MAX_READ_AHEAD_BATCHES : 1;
-    const [polled] = await Promise.all([
-      link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches }),
-      // The poll then returns what one scan finds.
-      follow || link.ask('router', { type: 'cancel', reader }),
-    ]);
-    return polled;
+    try {
+      const [polled] = await Promise.all([
+        link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches }),
+        // The poll then returns what one scan finds.
+        follow || link.ask('router', { type: 'cancel', reader }),
+      ]);
+      return polled;
+    } catch (error) {
+      if (follow || !hasCode(error, 'CLOSED')) throw error;
+      // A cancelled poll does not wait for the next connection. This does, or says why there is none.
+      await link.ask('router', findEnd);
+      return poll(from, left, batchSize);
+    }
   };
   const read = async (stopped: AbortSignal): Promise<void> => {
-    const findEnd = { type: 'findEnd', queue } as const;
-    const end = follow ? undefined : new QueueEnd(queue, await link.ask('router', findEnd));
+    // There, a message past the end may have replaced one before it, and its key would be missed.
+    const replaces = link.queue(queue).deduplicationMode === 'keep_latest';
+    const end =
+      follow || replaces ? undefined : new QueueEnd(queue, await link.ask('router', findEnd));
     if (from === 'end') {
       from = (await link.ask('router', findEnd)).cursor;
       remark('Waiting for new messages. --from start shows the stored ones too.');
@@ -100,7 +111,7 @@ export async function run(queue: string, options: Options): Promise<void> {
     for (let next: Promise<Polled> | undefined; !stopped.aborted;) {
       const batch: Polled = await (next ?? poll(from, left));
       // An empty scan that moved the cursor has passed over messages, and may have more before it.
-      if (end && batch.messages.length === 0 && batch.cursor === from) return;
+      if (!follow && batch.messages.length === 0 && batch.cursor === from) return;
       const messages = end ? batch.messages.filter((one) => end.covers(one)) : batch.messages;
       left = end?.isReachedBy(batch.cursor) ? 0 : left - messages.length;
       from = batch.cursor;
