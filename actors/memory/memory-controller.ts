@@ -93,7 +93,7 @@ class MemoryController implements Behaviour<MemoryProtocol> {
 
   #reserve(letter: LetterOf<Event, Reserved>, account: Account, bytes: number): void {
     const reservation = { letter, account, bytes, sinceMs: this.context.clock.elapsedMs() };
-    if (this.#settle(reservation)) return this.#forgetIfIdle(account);
+    if (this.#settle(reservation, reservation.sinceMs)) return this.#forgetIfIdle(account);
     this.#waiting.push(reservation);
     if (this.#reviewDue) return;
     this.#reviewDue = true;
@@ -131,7 +131,7 @@ class MemoryController implements Behaviour<MemoryProtocol> {
   }
 
   /** Grants or refuses a reservation. False if it has to wait. */
-  #settle({ letter, account, bytes, sinceMs }: Reservation): boolean {
+  #settle({ letter, account, bytes, sinceMs }: Reservation, nowMs: number): boolean {
     const { usedBytes, limitBytes } = this.ledger;
     const hopeless = bytes > limitBytes;
     if (account.closed) {
@@ -139,7 +139,7 @@ class MemoryController implements Behaviour<MemoryProtocol> {
     } else if (usedBytes + bytes <= limitBytes) {
       account.add(bytes);
       letter.reply({ type: 'reserved', holder: account.holder, heldBytes: account.bytes });
-    } else if (hopeless || this.context.clock.elapsedMs() - sinceMs >= RESERVE_TIMEOUT_MS) {
+    } else if (hopeless || nowMs - sinceMs >= RESERVE_TIMEOUT_MS) {
       const [largest] = this.ledger.describe().holders;
       const most = largest
         ? `, ${formatBytes(largest.bytes)} of it by ${quote(largest.holder)}`
@@ -159,9 +159,14 @@ class MemoryController implements Behaviour<MemoryProtocol> {
     const { ledger, context } = this;
     const earlier = this.#waiting;
     this.#reviewDue = false;
-    this.#waiting = earlier.filter((reservation) => !this.#settle(reservation));
-    const stillWaiting = new Set(this.#waiting.map(({ account }) => account));
-    for (const { account } of earlier) if (!stillWaiting.has(account)) this.#forgetIfIdle(account);
+    const nowMs = context.clock.elapsedMs();
+    const settled: Account[] = [];
+    this.#waiting = [];
+    for (const reservation of earlier) {
+      if (this.#settle(reservation, nowMs)) settled.push(reservation.account);
+      else this.#waiting.push(reservation);
+    }
+    for (const account of settled) this.#forgetIfIdle(account);
     const { limitBytes, yellowBytes } = ledger;
     // A low spilling_percent still needs a gap between the two lines.
     const greenBytes = Math.min((limitBytes * GREEN_PERCENT) / 100, yellowBytes * 0.75);
@@ -187,10 +192,11 @@ class MemoryController implements Behaviour<MemoryProtocol> {
     const waitedMs = this.context.clock.elapsedMs() - (this.#waiting[0]?.sinceMs ?? Infinity);
     // Where the largest holders do not give way, fairness has to.
     const desperate = usedBytes > limitBytes || waitedMs >= PRESSURE_REPEAT_MS;
-    const held = [...accounts].map((account) => account.bytes);
+    const holders = [...accounts].filter(({ bytes }) => bytes > 0);
+    const held = holders.map(({ bytes }) => bytes);
     const shareBytes = desperate ? 0 : fairShare(held, targetBytes);
     const usefulBytes = Math.ceil(limitBytes * USEFUL_SHARE);
-    for (const { bytes, onPressure } of [...accounts]) {
+    for (const { bytes, onPressure } of holders) {
       if (bytes <= shareBytes) continue;
       onPressure?.(Math.min(bytes, Math.max(bytes - shareBytes, usefulBytes)));
     }

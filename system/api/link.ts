@@ -5,9 +5,10 @@ import { closedError, type ErrorCode, expected } from '../../protocols/errors.js
 import type { Event, Failed, ReplyTo } from '../../protocols/exchange.js';
 import type { Addressed, Addressee, Protocols, QueueFacts } from '../../protocols/gateway.js';
 import type { Account } from '../../protocols/memory.js';
-import type { Clock, Logger } from '../../protocols/ports.js';
+import type { Cancel, Clock, Logger } from '../../protocols/ports.js';
 import type { ReaderKey } from '../../protocols/router.js';
 import type { GroupMeter } from '../inspect/meters.js';
+import { onAbort } from './on-abort.js';
 
 /** Each waits for the restart. An actor that has spent its restarts refuses them all at once. */
 const MAX_REPEATS = 10;
@@ -61,6 +62,7 @@ export abstract class Link {
   /** False while a lost connection is being made anew. */
   abstract readonly connected: boolean;
   readonly #endTick = (): void => this.endTick();
+  readonly #watches = new Set<Cancel>();
   #purges = 0;
 
   constructor(readonly here: Surroundings) {}
@@ -85,6 +87,19 @@ export abstract class Link {
   /** Sends the tick's publishes. */
   protected endTick(): void {
     this.outbox.flush();
+  }
+
+  /** As `onAbort`, until the link closes: a signal that lives on must not keep it in memory. */
+  watch(signal: AbortSignal | undefined, watcher: () => void): Cancel | undefined {
+    if (!signal || this.closed) return undefined;
+    const cancel = onAbort(signal, watcher);
+    this.#watches.add(cancel);
+    return () => this.#watches.delete(cancel) && cancel();
+  }
+
+  protected endWatches(): void {
+    for (const cancel of this.#watches) cancel();
+    this.#watches.clear();
   }
 
   checkOpen(): void {

@@ -10,6 +10,7 @@ export class LocalLink extends SystemLink {
   constructor(system: ActorSystem) {
     super(system);
     system.beforeClose.add(this.outbox.flush);
+    system.afterClose.add(() => this.endWatches());
   }
 
   queue(name: string): QueueFacts {

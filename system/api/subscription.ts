@@ -4,6 +4,7 @@ import { check } from '../../protocols/check.js';
 import { closedError } from '../../protocols/errors.js';
 import { type Filter, filterOf, type From, type Message } from '../../protocols/messages.js';
 import { type ReadOptions, readOptionsShape } from '../../protocols/messages.js';
+import type { Cancel } from '../../protocols/ports.js';
 import { interruptible } from './interruptible.js';
 import { type Link, newReaderKey } from './link.js';
 import type { PayloadCheck } from './payload-schema.js';
@@ -37,7 +38,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   readonly #reader = newReaderKey();
   readonly #turns = new Turns();
   readonly #ahead: ReadAhead<Batch>;
-  readonly #onAbort = (): void => void this.close();
+  readonly #unwatch: Cancel | undefined;
   #from: From;
   #closed = false;
 
@@ -53,7 +54,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     this.#from = from instanceof Date ? new Date(from) : from;
     checkFilter(link.queue(queue), this.#filter);
     if (signal?.aborted) this.#closed = true;
-    else signal?.addEventListener('abort', this.#onAbort, { once: true });
+    else this.#unwatch = link.watch(signal, () => void this.close());
     // The end is where it is now, not where it is at the first poll. That one reports a failure.
     if (from === 'end') this.#turns.take(() => this.#findEnd()).catch(() => undefined);
   }
@@ -79,7 +80,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   async close(): Promise<void> {
     this.#closed = true;
     this.#ahead.drop();
-    this.#options.signal?.removeEventListener('abort', this.#onAbort);
+    this.#unwatch?.();
     const request = { type: 'cancel', reader: this.#reader } as const;
     if (!this.#link.closed) this.#link.send({ to: 'router', request }, () => undefined);
     await this.#turns.idle();

@@ -63,6 +63,7 @@ export abstract class VisitorLink extends Link {
     const drained = [...this.here.workers].map((worker) => worker.close());
     if (drained.length > 0) await Promise.allSettled(drained);
     this.#closed = true;
+    this.endWatches();
     this.outbox.flush();
     await this.end();
     await Promise.all(drained);

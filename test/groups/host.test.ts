@@ -56,6 +56,36 @@ describe("readers and workers among Node's streams, signals and async contexts",
     await assert.rejects(subscription.poll(), failure('CLOSED'));
   });
 
+  it('share one listener on a signal, which is gone when their system is', async () => {
+    const { system, jobs } = await open();
+    const { signal } = new AbortController();
+    for (let count = 0; count < 4; count++) {
+      jobs.subscribe({ signal });
+      jobs.joinGroup('g', { signal });
+      jobs.consume('h', () => {}, { signal });
+    }
+    assert.equal(getEventListeners(signal, 'abort').length, 1);
+    await system.close();
+    assert.equal(getEventListeners(signal, 'abort').length, 0);
+  });
+
+  it('all close at one signal, also where others have let go of it', async () => {
+    const { system, jobs } = await open();
+    const controller = new AbortController();
+    const options = { signal: controller.signal };
+    await jobs.subscribe(options).close();
+    const [closed, subscription] = [jobs.subscribe(options), jobs.subscribe(options)];
+    const member = jobs.joinGroup('g', options);
+    const worker = jobs.consume('g', () => {}, options);
+    const failed = once(system.spill.channel(options), 'error');
+    await closed.close();
+    controller.abort();
+    await Promise.all([worker.done, failed]);
+    for (const reader of [subscription, member])
+      await assert.rejects(reader.poll(), failure('CLOSED'));
+    assert.equal(getEventListeners(controller.signal, 'abort').length, 0);
+  });
+
   it('give each running call a signal with no listener of another call', async () => {
     const { jobs } = await open();
     const [running, all] = [new Set(), gate()];

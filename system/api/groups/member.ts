@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { check } from '../../../protocols/check.js';
 import { closedError, hasCode } from '../../../protocols/errors.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
+import type { Cancel } from '../../../protocols/ports.js';
 import { interruptible } from '../interruptible.js';
 import type { Link } from '../link.js';
 import type { PayloadCheck } from '../payload-schema.js';
@@ -27,7 +28,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
   readonly #link: Link;
   readonly #membership: Membership;
   readonly #payloads: PayloadCheck | undefined;
-  readonly #signal: AbortSignal | undefined;
+  readonly #unwatch: Cancel | undefined;
   readonly #turns = new Turns();
   readonly #ahead: ReadAhead<PolledBatch>;
   readonly #onAbort = (): void => void this.close();
@@ -45,7 +46,6 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     check(optionsSchema, options, 'options');
     this.#link = link;
     this.#payloads = payloads;
-    this.#signal = options.signal;
     this.#ahead = new ReadAhead(link, queue, (batches) => this.#giveBack(batches));
     this.#membership = new Membership(
       link,
@@ -60,8 +60,8 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
         },
       },
     );
-    if (this.#signal?.aborted) this.#onAbort();
-    else this.#signal?.addEventListener('abort', this.#onAbort, { once: true });
+    if (options.signal?.aborted) this.#onAbort();
+    else this.#unwatch = link.watch(options.signal, this.#onAbort);
     this.#membership.joinSoon();
   }
 
@@ -81,7 +81,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
 
   /** Leaves the group. What it has not committed goes to the next holder. */
   close(): Promise<void> {
-    this.#signal?.removeEventListener('abort', this.#onAbort);
+    this.#unwatch?.();
     return (this.#closing ??= this.#membership.close().then(() => this.#turns.idle()));
   }
 

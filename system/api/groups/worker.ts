@@ -11,6 +11,7 @@ import type { RevokeReason } from '../../../protocols/groups.js';
 import { PREFETCH_BYTES } from '../../../protocols/limits.js';
 import type { GroupMeter } from '../../inspect/meters.js';
 import type { Link, RunningWorker, Tally } from '../link.js';
+import { onAbort } from '../on-abort.js';
 import type { PayloadCheck } from '../payload-schema.js';
 import { Attempts } from './attempts.js';
 import { Bell } from './bell.js';
@@ -51,7 +52,6 @@ export class Worker {
     close: () => this.close(),
     standDown: () => this.#standDown(),
   };
-  readonly #onAbort = (): void => this.#abort();
   /** Handlers run in the async context of `consume`, whoever resumes the worker. */
   readonly #pump = AsyncResource.bind(() => this.#dispatcher.pump());
   #meter: GroupMeter;
@@ -161,14 +161,14 @@ export class Worker {
     this.#meter.fatal = undefined;
     workers.add(this.#running);
     liveness.hold();
-    signal?.addEventListener('abort', this.#onAbort, { once: true });
+    const unwatch = onAbort(signal, () => this.#abort());
     const reading = this.#read();
     await this.#commit();
     await this.#membership.close();
     await reading;
     // Those that were aborted when the connection was lost.
     while (this.#dispatcher.running.size > 0) await this.#committerBell.wait();
-    signal?.removeEventListener('abort', this.#onAbort);
+    unwatch();
     this.#account.close();
     liveness.release();
     workers.delete(this.#running);

@@ -4,6 +4,7 @@ import { OPERATOR_SLICE_MS, PRESSURE_REPEAT_MS } from '../../../protocols/limits
 import { newClientKey } from '../../../protocols/spilling.js';
 import { quote } from '../../../protocols/text.js';
 import type { LocalLink } from '../../api/local-link.js';
+import { onAbort } from '../../api/on-abort.js';
 import type { OperatorOptions } from '../options.js';
 import { BlockPool, type PoolOwner } from '../runs/block-pool.js';
 import { Budget } from './budget.js';
@@ -54,10 +55,10 @@ export class Job implements PoolOwner {
 
     const abort = (): void => this.fail(signal?.reason);
     const close = (): void => this.fail(closedError());
-    signal?.addEventListener('abort', abort);
+    const unwatch = onAbort(signal, abort);
     beforeClose.add(close);
     this.onEnd.push(() => {
-      signal?.removeEventListener('abort', abort);
+      unwatch();
       beforeClose.delete(close);
     });
     // Later, so that the operator has added its own part to `onEnd`.
