@@ -101,14 +101,15 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   async *#batches(loop: { waiting: boolean }): AsyncGenerator<Batch<Payload>, void> {
     while (!this.#ended) {
+      let batch: Batch<Payload> | undefined;
       loop.waiting = true;
-      const batch = await this.#turns
-        .take(() => this.#poll(true))
-        .catch((error: unknown) => {
-          loop.waiting = false;
-          if (!this.#ended && !this.#link.outlasts(error)) throw error;
-        });
-      loop.waiting = false;
+      try {
+        batch = await this.#turns.take(() => this.#poll(true));
+      } catch (error) {
+        if (!this.#ended && !this.#link.outlasts(error)) throw error;
+      } finally {
+        loop.waiting = false;
+      }
       if (batch?.messages.length && !this.#closed) yield batch;
     }
   }

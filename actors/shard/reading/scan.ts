@@ -27,7 +27,6 @@ class Batch implements Visitor {
   readonly #copier = new PayloadCopier();
   #firstWaitMs: number | undefined;
   readonly #sparse: boolean;
-  readonly #fromId: number;
 
   constructor(
     private readonly tools: ShardTools,
@@ -38,7 +37,6 @@ class Batch implements Visitor {
     const { filter, group } = scan.selection;
     const partitions = group?.positions.length ?? Infinity;
     this.#sparse = isFiltered(filter) || partitions < tools.partitions.length;
-    this.#fromId = walk.position;
   }
 
   /** A group moves on when retention overtakes it, and so does a reader that has seen nothing yet. */
@@ -74,7 +72,7 @@ class Batch implements Visitor {
   /** The messages that may yet come. A reader that has caught up, or skips most, needs no large slab. */
   #expected({ id }: RecordView): number {
     const count = this.messages.length;
-    const share = this.#sparse ? (count + 1) / (id + 1 - this.#fromId) : 1;
+    const share = this.#sparse ? (count + 1) / (id + 1 - this.scan.selection.position) : 1;
     return Math.min(this.scan.maxCount - count, Math.ceil((this.endId - id) * share));
   }
 
