@@ -170,7 +170,7 @@ function addTail(program: Command): void {
     .description("Print a queue's messages as they arrive. It joins no group and commits nothing.")
     .argument('<queue>', 'the name of the queue')
     .option('--from <position>', `${POSITIONS} (default: end, or start with --no-follow)`, position)
-    .option('--no-follow', 'end when there are no more messages')
+    .option('--no-follow', 'end after the messages that are stored now')
     .option('-n, --count <number>', 'end after this many messages', positiveInteger)
     .option('-r, --routing-key <key>', 'only messages with this key; may be repeated', repeated)
     .option('-s, --sharding-key <key>', 'only messages with this key; may be repeated', repeated)
