@@ -48,6 +48,12 @@ export const MAX_BUNDLE_MESSAGES = 2048;
 
 /** How long an iterator's poll waits for a first message. Each return costs one more poll. */
 export const PATIENT_POLL_MS = 5000;
+/** Up to this many sleeping polls with filters all wake for a publish. Finding out which should costs more. */
+export const MAX_WOKEN_BLIND = 4;
+/** A poll with more keys or partitions wakes for every publish. Each is listed anew whenever it sleeps. */
+export const MAX_WATCHED_TRAITS = 256;
+/** Keys that one look at new messages reports. The Router goes through them in one turn. */
+export const MAX_SURVEY_BYTES = 256 * KiB;
 /** Batches that one request may bring a reader with a backlog. Together they are one poll's bytes. */
 export const MAX_READ_AHEAD_BATCHES = 16;
 /** A reader gives back those that it has not taken by then. */

@@ -95,6 +95,28 @@ export interface Scanned extends ShardPosition {
   readonly more: boolean;
 }
 
+/** A key, or a partition's id. */
+export type Trait = string | number;
+
+/** Reads one field of the messages from a position on, for all polls that sleep there. */
+export interface Survey {
+  readonly type: 'survey';
+  readonly field: 'routingKey' | 'shardingKey' | 'partition';
+  readonly position: number;
+  /** As a scan's. */
+  readonly watcher: () => void;
+}
+
+export type Sighting = [Trait, firstId: number, lastId: number];
+
+export interface Surveyed extends ShardPosition {
+  readonly type: 'surveyed';
+  /** In the order of their first ids. Absent if retention has dropped messages unread. */
+  readonly sightings: readonly Sighting[] | undefined;
+  /** It stopped before the end. */
+  readonly more: boolean;
+}
+
 /** Finds the first message that is no older than a time. `Infinity` finds the end. */
 export interface Locate {
   readonly type: 'locate';
@@ -230,6 +252,7 @@ export interface Reconfigured {
 export type ShardProtocol =
   | Exchange<Append, Appended>
   | Exchange<Scan, Scanned>
+  | Exchange<Survey, Surveyed>
   | Exchange<Locate, Located>
   | Exchange<SiftIds, Sifted>
   | Exchange<RecordNote, Done>

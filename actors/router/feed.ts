@@ -1,33 +1,91 @@
+import type { Ref } from '../../protocols/exchange.js';
+import type { Cancel } from '../../protocols/ports.js';
+import type { ShardProtocol, Survey } from '../../protocols/shard.js';
 import type { Scope } from '../runtime/context.js';
+import type { Interests } from './interest.js';
+import { Lookout } from './lookout.js';
+
+/** Where a poll stands, by shard. */
+export interface Place {
+  readonly identities: readonly number[];
+  readonly positions: number[];
+}
 
 /** Wakes one queue's waiting polls when a shard has more, at most once for each `latency`. */
 export class Feed {
   /** Rises with each report, so that a poll can tell whether it missed one while it scanned. */
   version = 0;
+  /** Those that any message wakes. */
   readonly sleepers = new Set<() => void>();
+  /** The others, by shard and field. */
+  readonly #lookouts = new Map<string, Lookout>();
+  #watching = 0;
+  #latencyMs = 0;
   #wokeAtMs = -Infinity;
   #planned = false;
 
   constructor(
     private readonly scope: Scope,
+    private readonly shards: readonly Ref<ShardProtocol>[],
     /** What the shards call. */
     readonly watcher: () => void,
   ) {}
 
   advance(latencyMs: number): void {
     this.version += 1;
-    if (this.sleepers.size === 0 || this.#planned) return;
+    this.#latencyMs = latencyMs;
+    this.#wakeSoon();
+  }
+
+  /**
+   * Calls `wake` for a message of interest, also one that has come since `version`. Ending the wait
+   * moves the place past the others, so that retention overtakes it no sooner than if it had read them.
+   */
+  watch(place: Place, interests: Interests, version: number, wake: () => void): Cancel {
+    const { identities, positions } = place;
+    const cancels = interests.map((interest, shard) => {
+      if (!interest) return undefined;
+      const { field, traits } = interest;
+      const lookout = this.#lookout(shard, field);
+      const watch = { traits, identity: identities[shard]!, position: positions[shard]!, wake };
+      lookout.add(watch);
+      return (): void => void (positions[shard] = lookout.remove(watch));
+    });
+    this.#watching += 1;
+    if (version !== this.version) this.scope.later(() => this.#wakeSoon());
+    return () => {
+      this.#watching -= 1;
+      for (const cancel of cancels) cancel?.();
+    };
+  }
+
+  #lookout(shard: number, field: Survey['field']): Lookout {
+    const { scope, shards, watcher } = this;
+    const key = `${shard} ${field}`;
+    let lookout = this.#lookouts.get(key);
+    if (!lookout) {
+      lookout = new Lookout(scope, (position) =>
+        scope.ask(shards[shard]!, { type: 'survey', field, position, watcher }),
+      );
+      this.#lookouts.set(key, lookout);
+    }
+    return lookout;
+  }
+
+  #wakeSoon(): void {
+    if (this.sleepers.size + this.#watching === 0 || this.#planned) return;
     const nowMs = this.scope.clock.elapsedMs();
-    const earlyMs = this.#wokeAtMs + latencyMs - nowMs;
+    const earlyMs = this.#wokeAtMs + this.#latencyMs - nowMs;
     if (earlyMs > 0) {
       this.#planned = true;
       this.scope.after(earlyMs, () => {
         this.#planned = false;
-        this.advance(latencyMs);
+        this.#wakeSoon();
       });
       return;
     }
     this.#wokeAtMs = nowMs;
     for (const wake of this.sleepers) wake();
+    for (const lookout of this.#lookouts.values()) lookout.advance();
   }
 }

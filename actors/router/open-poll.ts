@@ -3,12 +3,24 @@ import type { RunningQueue } from '../../config/topology.js';
 import { expected } from '../../protocols/errors.js';
 import { MAX_POLL_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
+import type { Cancel } from '../../protocols/ports.js';
 import { emptyWaitMs, type Gather } from '../../protocols/router.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 import type { Feed } from './feed.js';
+import { interestsOf } from './interest.js';
 
 export type PollOrder = Omit<Gather, 'type' | 'queue'>;
+
+/** Arranges for `wake` to be called, and returns what undoes that. */
+type Waiting = (wake: () => void) => Cancel;
+
+function among(sleepers: Set<() => void>): Waiting {
+  return (wake) => {
+    sleepers.add(wake);
+    return () => void sleepers.delete(wake);
+  };
+}
 
 /** One poll: scans the shards in turn, and waits for more until its batch is ready. */
 export class OpenPoll {
@@ -96,7 +108,7 @@ export class OpenPoll {
         // Messages in hand count against the outlet too, so they must not wait for it for ever.
         const leftMs = held > 0 ? deadlineMs - clock.elapsedMs() : Infinity;
         if (leftMs <= 0 || this.#cancelled) return;
-        yield* this.#sleep(leftMs, outlet.sleepers);
+        yield* this.#sleep(leftMs, among(outlet.sleepers));
       }
       const { version } = this.feed;
       this.#claim(MAX_POLL_BYTES);
@@ -118,10 +130,17 @@ export class OpenPoll {
       }
       const leftMs = deadlineMs - clock.elapsedMs();
       if (leftMs <= 0) return;
-      if (state === 'atEnd' && version === this.feed.version)
-        yield* this.#sleep(leftMs, this.feed.sleepers);
+      if (state === 'atEnd') yield* this.#waitForMore(leftMs, version);
       if (this.#cancelled) return;
     }
+  }
+
+  /** `version` is the feed's from before the last scans. */
+  *#waitForMore(leftMs: number, version: number): Task {
+    const { feed } = this;
+    const interests = interestsOf(this.order.selections, this.layout.partitions);
+    if (interests) yield* this.#sleep(leftMs, (wake) => feed.watch(this, interests, version, wake));
+    else if (version === feed.version) yield* this.#sleep(leftMs, among(feed.sleepers));
   }
 
   *#scanShards(): Task<'full' | 'more' | 'atEnd'> {
@@ -168,16 +187,16 @@ export class OpenPoll {
     this.#claimedBytes = bytes;
   }
 
-  *#sleep(delayMs: number, sleepers: Set<() => void>): Task {
+  *#sleep(delayMs: number, wait: Waiting): Task {
     yield (resume) => {
       const wake = (): void => {
         stopTimer();
-        sleepers.delete(wake);
+        stopWaiting();
         this.#wake = undefined;
         resume();
       };
       const stopTimer = this.scope.after(delayMs, wake);
-      sleepers.add((this.#wake = wake));
+      const stopWaiting = wait((this.#wake = wake));
     };
   }
 }

@@ -130,10 +130,13 @@ class Router implements Behaviour<RouterProtocol> {
     let route = this.#routes.get(queue);
     if (!route) {
       const { context } = this;
+      const { shards } = this.#queue(queue);
       route = {
-        cursors: new CursorCodec(queue, this.#queue(queue).shards.length),
+        cursors: new CursorCodec(queue, shards.length),
         placement: new Placement(this.options.topology(), queue),
-        feed: new Feed(context, () => context.tell(context.self, { type: 'advanced', queue })),
+        feed: new Feed(context, shards, () =>
+          context.tell(context.self, { type: 'advanced', queue }),
+        ),
       };
       this.#routes.set(queue, route);
     }

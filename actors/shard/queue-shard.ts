@@ -1,6 +1,7 @@
 import type { Details } from '../../protocols/dump.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
 import type { Scan, Scanned, ShardProtocol, Sifted, SiftIds } from '../../protocols/shard.js';
+import type { Survey, Surveyed } from '../../protocols/shard.js';
 import { newClientKey } from '../../protocols/spilling.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -13,6 +14,7 @@ import { Log } from './log/log.js';
 import { BlockLoader } from './reading/block-loader.js';
 import { LagCounter } from './reading/lag.js';
 import { scanLog } from './reading/scan.js';
+import { surveyLog } from './reading/survey.js';
 import { everything, findFirst, isRetained, type Source } from './reading/walk.js';
 import { Recovery } from './recovery.js';
 import type { ShardOptions, ShardTools } from './shard-tools.js';
@@ -92,6 +94,8 @@ class QueueShard implements Behaviour<ShardProtocol> {
         return this.#writer.add(letter);
       case 'scan':
         return context.serve(letter, this.#scan(letter.event));
+      case 'survey':
+        return context.serve(letter, this.#survey(letter.event));
       case 'locate':
         return context.serve(letter, this.#locate(letter.event));
       case 'sift':
@@ -165,6 +169,12 @@ class QueueShard implements Behaviour<ShardProtocol> {
     const scanned = yield* scanLog(this.#source, scan, this.#writer.nextId);
     if (!scanned.more) this.legacy.watchers.add(scan.watcher);
     return scanned;
+  }
+
+  *#survey(survey: Survey): Task<Surveyed> {
+    const surveyed = yield* surveyLog(this.#source, survey);
+    if (!surveyed.more) this.legacy.watchers.add(survey.watcher);
+    return surveyed;
   }
 
   *#locate({ notBeforeMs }: Locate): Task<Located> {

@@ -56,11 +56,12 @@ export class NodeVisit {
   }
 
   #watched(request: ShardRequest): ShardRequest {
-    if (request.type !== 'scan') return request;
+    if (request.type !== 'scan' && request.type !== 'survey') return request;
     const { queue } = request;
     let watcher = this.#watchers.get(queue);
     if (!watcher)
       this.#watchers.set(queue, (watcher = () => this.tell({ type: 'advanced', queue })));
+    if (request.type === 'survey') return { ...request, watcher };
     return { ...request, watcher, encoded: request.encoded || this.outlet !== undefined };
   }
 }

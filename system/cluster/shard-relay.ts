@@ -33,7 +33,7 @@ export class ShardRelay {
     return forwardingRef<ShardProtocol>(
       printable(`spillway/${this.name}/${queue}`),
       (event, onReply) => {
-        if (event.type === 'scan') {
+        if ('watcher' in event) {
           const watchers = this.#watchers.get(queue) ?? new Set();
           this.#watchers.set(queue, watchers.add(event.watcher));
         }

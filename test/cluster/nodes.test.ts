@@ -86,6 +86,24 @@ describe('the nodes of a cluster', () => {
     }
   });
 
+  it('wake each of many subscribers for its own key, also after its shard has moved', async () => {
+    const queues = await begin({ queue: { poll_batch_timeout: 3600 } });
+    const readers = range(8).map((key) => queues[0].subscribe({ routingKey: `k${key}` }));
+    const polls = readers.map((reader) => reader.poll());
+    await until(() => nodesOf(nodes[0], 'Router')[0].details.polls === 8);
+    for (const leaving of [undefined, nodes[1]]) {
+      await leaving?.close();
+      for (const [key, shardingKey] of Object.values(KEY_ON).entries()) {
+        const publisher = queues[leaving ? 0 : 1];
+        await publisher.publish({ payload: shardingKey, shardingKey, routingKey: `k${key}` });
+        assert.equal((await polls[key]).messages[0].payload, shardingKey);
+        polls[key] = readers[key].poll();
+      }
+    }
+    await Promise.all(readers.map((reader) => reader.close()));
+    assert((await Promise.all(polls)).every(({ messages }) => messages.length === 0));
+  });
+
   it('share a group, bury and redrive', async () => {
     const queues = await begin();
     const handled = [];

@@ -3,6 +3,8 @@ export * from '../../protocols/limits.js';
 
 export const MIN_MEMORY_LIMIT_BYTES = 1024;
 export const MAX_POLL_BYTES = 4096;
+export const MAX_WOKEN_BLIND = 1;
+export const MAX_SURVEY_BYTES = 48;
 export const MAX_OPEN_FILES = 8;
 export const RESERVE_BYTES = 4096;
 export const BLOCK_BYTES = 1024;

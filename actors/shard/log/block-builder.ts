@@ -99,6 +99,7 @@ export class BlockBuilder {
       shardingBloom: undefined,
       open: borrow(this.tools, Math.max(frameBytes, this.#firstBytes)),
       bookmark: 0,
+      entry: 0,
     };
     this.tables.of(segment).push(block);
     this.#open = { segment, block };

@@ -32,6 +32,7 @@ function decodeBlock(stored: StoredBlock): Block {
     shardingBloom,
     open: undefined,
     bookmark: 0,
+    entry: 0,
   };
 }
 

@@ -17,6 +17,8 @@ export interface Block {
   open: Buffer | undefined;
   /** Where the frame that was last read starts. Most walks go on from where the last one ended. */
   bookmark: number;
+  /** Where the last walk began. Readers that wake together go on from about there. */
+  entry: number;
 }
 
 /** What the index keeps of a segment, and RAM keeps of every one. */

@@ -126,8 +126,11 @@ export class Walk {
     const { superseded } = this.source.log;
     const record = this.#record;
     const frame = new FrameView(new Slab(bytes), block.sizeBytes);
-    for (frame.skipTo(block.bookmark, position); frame.next();) {
+    frame.skipTo(block.entry, position);
+    frame.skipTo(block.bookmark, position);
+    while (frame.next()) {
       if (frame.endId <= position) continue;
+      if (frame.fromId <= position) block.entry = frame.start;
       block.bookmark = frame.start;
       for (record.open(frame); record.step();) {
         if (record.id < position) continue;

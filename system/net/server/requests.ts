@@ -98,6 +98,7 @@ const shardSchema = z.looseObject({
   type: z.enum([
     'append',
     'scan',
+    'survey',
     'locate',
     'sift',
     'record',

@@ -1,0 +1,111 @@
+import { expected } from '../../protocols/errors.js';
+import { MAX_WOKEN_BLIND } from '../../protocols/limits.js';
+import type { Surveyed, Trait } from '../../protocols/shard.js';
+import { Chore } from '../runtime/chore.js';
+import type { Scope } from '../runtime/context.js';
+import type { Task } from '../runtime/task.js';
+
+/** A sleeping poll, on one shard. Only a message with one of `traits` can match it. */
+export interface Watch {
+  readonly traits: readonly Trait[];
+  /** Where its scan has ended. */
+  readonly identity: number;
+  readonly position: number;
+  /** Ends the sleep, and with it `remove`s the watch. */
+  readonly wake: () => void;
+}
+
+/**
+ * Reads one field of a shard's new messages once for all sleeping polls, and wakes those that they
+ * concern. A publish then costs nothing for a reader whose filter or partitions it misses.
+ */
+export class Lookout {
+  /** No survey has begun since these went to sleep. */
+  readonly #arriving = new Set<Watch>();
+  /** The survey that is under way is their first. */
+  readonly #checking = new Set<Watch>();
+  /** Nothing below `#clearedTo` is for these. */
+  readonly #cleared = new Set<Watch>();
+  #clearedTo = 0;
+  #identity = 0;
+  /** Those that are checking or cleared. */
+  readonly #byTrait = new Map<Trait, Set<Watch>>();
+  readonly #chore: Chore;
+
+  constructor(
+    scope: Scope,
+    private readonly survey: (position: number) => Task<Surveyed>,
+  ) {
+    this.#chore = new Chore(scope, () => this.#look());
+  }
+
+  add(watch: Watch): void {
+    this.#arriving.add(watch);
+  }
+
+  /** Returns where its next scan can start. */
+  remove(watch: Watch): number {
+    if (this.#arriving.delete(watch)) return watch.position;
+    for (const trait of watch.traits) {
+      const watches = this.#byTrait.get(trait);
+      if (watches?.delete(watch) && watches.size === 0) this.#byTrait.delete(trait);
+    }
+    this.#checking.delete(watch);
+    return Math.max(watch.position, this.#cleared.delete(watch) ? this.#clearedTo : 0);
+  }
+
+  /** The shard may have more. */
+  advance(): void {
+    const watches = this.#arriving.size + this.#checking.size + this.#cleared.size;
+    if (watches > MAX_WOKEN_BLIND) this.#chore.request();
+    else wakeAll(this.#arriving, this.#checking, this.#cleared);
+  }
+
+  *#look(): Task {
+    const position = this.#admit();
+    if (position === Infinity) return;
+    try {
+      this.#sort(yield* this.survey(position));
+    } catch (error) {
+      // Each poll's own scan reports it.
+      expected(error);
+      wakeAll(this.#checking, this.#cleared);
+    }
+  }
+
+  /** Returns where the survey has to start. */
+  #admit(): number {
+    let position = this.#cleared.size > 0 ? this.#clearedTo : Infinity;
+    for (const watch of this.#arriving) {
+      position = Math.min(position, watch.position);
+      this.#checking.add(watch);
+      for (const trait of watch.traits)
+        this.#byTrait.set(trait, (this.#byTrait.get(trait) ?? new Set()).add(watch));
+    }
+    this.#arriving.clear();
+    return position;
+  }
+
+  #sort({ identity, position, sightings, more }: Surveyed): void {
+    if (!sightings) return wakeAll(this.#checking, this.#cleared);
+    if (identity !== this.#identity) wakeAll(this.#cleared);
+    this.#identity = identity;
+    for (const watch of this.#checking) {
+      if (watch.identity === identity) this.#cleared.add(watch);
+      else watch.wake();
+    }
+    this.#checking.clear();
+    for (const [trait, firstId, lastId] of sightings) {
+      this.#clearedTo = firstId;
+      for (const watch of this.#byTrait.get(trait) ?? []) {
+        if (lastId >= watch.position) watch.wake();
+      }
+    }
+    this.#clearedTo = position;
+    if (more) this.#chore.request();
+  }
+}
+
+function wakeAll(...sets: ReadonlySet<Watch>[]): void {
+  for (const watches of sets) for (const watch of watches) watch.wake();
+}

@@ -1,0 +1,38 @@
+import { MAX_SURVEY_BYTES } from '../../../protocols/limits.js';
+import type { Sighting, Survey, Surveyed, Trait } from '../../../protocols/shard.js';
+import type { Task } from '../../runtime/task.js';
+import type { RecordView } from '../format/record.js';
+import { everything, type Source, Walk } from './walk.js';
+
+/** Besides its key. */
+const SIGHTING_BYTES = 24;
+
+export function* surveyLog(source: Source, { field, position }: Survey): Task<Surveyed> {
+  const { tools, log } = source;
+  const traitOf = (record: RecordView): Trait | undefined =>
+    field === 'partition'
+      ? tools.partitions[log.finder.indexOf(record.bucket)]!.id
+      : record.text(record[field]);
+  const sightings = new Map<Trait, Sighting>();
+  let sizeBytes = 0;
+  const visit = (record: RecordView): 'more' | 'enough' => {
+    const trait = traitOf(record);
+    if (trait === undefined) return 'more';
+    const known = sightings.get(trait);
+    if (known) known[2] = record.id;
+    else {
+      sightings.set(trait, [trait, record.id, record.id]);
+      sizeBytes += SIGHTING_BYTES + String(trait).length;
+    }
+    return sizeBytes < MAX_SURVEY_BYTES ? 'more' : 'enough';
+  };
+  const walk = new Walk(source, everything(position));
+  yield* walk.to(log.endId, { visit, needsAll: true });
+  return {
+    type: 'surveyed',
+    identity: log.identity,
+    position: walk.position,
+    sightings: walk.position < log.firstId ? undefined : [...sightings.values()],
+    more: walk.position < log.endId,
+  };
+}
