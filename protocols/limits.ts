@@ -130,6 +130,10 @@ export const MAX_RECEIVING_BYTES = 64 * MiB;
 export const SMALL_BODY_BYTES = 64 * KiB;
 /** Requests of one connection that wait behind the one being served. Each can hold a small body. */
 export const MAX_PIPELINED_REQUESTS = 16;
+/** Between two requests. Proxies reuse a connection for a minute, and fail a request if it has closed. */
+export const KEEP_ALIVE_MS = 75_000;
+/** The ended members of one user whose errors name the cause. */
+export const MAX_ENDED_MEMBERS = 1000;
 /** A body or a reply has this long, and a second more for each step. It holds memory meanwhile. */
 export const TRANSFER_GRACE_MS = 10_000;
 export const TRANSFER_STEP_BYTES = 256 * KiB;

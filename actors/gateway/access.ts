@@ -85,10 +85,13 @@ export class Access {
     const passwordDigest = digestOf(password);
     const principal = { kind: 'user', name, passwordDigest } as const;
     const key = `${address} ${name.slice(0, MAX_NAME_LENGTH)}`;
-    if (await this.#throttle.attempt(key, () => this.#userOf(principal))) return principal;
+    const isRight = (): boolean => this.#userOf(principal) !== undefined;
+    const verdict = await this.#throttle.attempt(key, passwordDigest, isRight);
+    if (verdict === 'right') return principal;
     // A name that is nobody's may be a password, typed in the wrong place.
     const known = this.topology().settings.credentials?.users.has(name);
-    this.logger.warn({ address, ...(known && { user: name }) }, 'A login was refused.');
+    if (verdict === 'wrong')
+      this.logger.warn({ address, ...(known && { user: name }) }, 'A login was refused.');
     throw unauthenticated('The user or the password is wrong.');
   }
 

@@ -7,15 +7,20 @@ const FIRST_DELAY_MS = 100;
 const MEMORY_MS = 60_000;
 const MAX_RECORDS = 10_000;
 
+type Verdict = 'right' | 'wrong' | 'wrongAgain';
+
 interface Failures {
   readonly count: number;
   /** No attempt is judged before this time. */
   readonly nextMs: number;
+  /** The latest wrong guesses. */
+  readonly guesses: readonly Buffer[];
 }
 
 /**
  * Spaces out the attempts that follow repeated failures. A right password waits too, since a quick
- * answer would give it away, and attempts that come together gain nothing.
+ * answer would give it away, and attempts that come together gain nothing. To repeat a wrong guess
+ * tells nothing new, so it does not count: a client with an old password holds up no other.
  */
 export class Throttle {
   /** The latest failure comes last. */
@@ -23,11 +28,13 @@ export class Throttle {
 
   constructor(private readonly clock: Clock) {}
 
-  /** Resolves to what `judge` finds, which is `undefined` for a failure. */
-  async attempt<Found>(key: string, judge: () => Found | undefined): Promise<Found | undefined> {
+  async attempt(key: string, guess: Buffer, isRight: () => boolean): Promise<Verdict> {
     const { clock } = this;
     const deadlineMs = clock.elapsedMs() + MAX_LOGIN_DELAY_MS;
-    for (let nextMs; (nextMs = this.#failures.get(key)?.nextMs ?? 0) > clock.elapsedMs();) {
+    for (let failures; (failures = this.#recent(key));) {
+      const { nextMs, guesses } = failures;
+      if (guesses.some((one) => one.equals(guess))) return isRight() ? 'right' : 'wrongAgain';
+      if (nextMs <= clock.elapsedMs()) break;
       if (nextMs > deadlineMs) {
         const problem = 'There have been too many wrong passwords for this user from this address.';
         throw new SpillwayError('OVERLOADED', `${problem} Wait, and try again.`);
@@ -35,22 +42,28 @@ export class Throttle {
       const delayMs = nextMs - clock.elapsedMs();
       await new Promise<void>((resolve) => clock.after(delayMs, resolve));
     }
-    const found = judge();
-    if (found === undefined) this.#fail(key);
-    return found;
+    if (isRight()) return 'right';
+    this.#fail(key, guess);
+    return 'wrong';
   }
 
-  #fail(key: string): void {
+  #recent(key: string): Failures | undefined {
+    const failures = this.#failures.get(key);
+    return failures && this.clock.elapsedMs() - failures.nextMs < MEMORY_MS ? failures : undefined;
+  }
+
+  #fail(key: string, guess: Buffer): void {
     const failures = this.#failures;
     const nowMs = this.clock.elapsedMs();
-    const before = failures.get(key);
-    const count = before && nowMs - before.nextMs < MEMORY_MS ? before.count + 1 : 1;
+    const before = this.#recent(key);
+    const count = (before?.count ?? 0) + 1;
+    const guesses = [...(before?.guesses ?? []), guess].slice(-FREE_LOGIN_FAILURES);
     const delayMs =
       count < FREE_LOGIN_FAILURES
         ? 0
         : Math.min(MAX_LOGIN_DELAY_MS, FIRST_DELAY_MS * 2 ** (count - FREE_LOGIN_FAILURES));
     failures.delete(key);
-    failures.set(key, { count, nextMs: nowMs + delayMs });
+    failures.set(key, { count, nextMs: nowMs + delayMs, guesses });
     if (failures.size > MAX_RECORDS) failures.delete(failures.keys().next().value!);
   }
 }

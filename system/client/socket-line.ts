@@ -19,6 +19,8 @@ export interface Destination {
   readonly url: string;
   /** What errors call it instead. */
   readonly name?: string;
+  /** Where its user can give the root of a private certificate. */
+  readonly rootOption?: string;
   readonly options: ClientOptions;
   readonly clock: Clock;
 }
@@ -34,14 +36,16 @@ const REFUSALS: Readonly<Record<number, readonly [ErrorCode, string]>> = {
 const FAILURES: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'nothing listens there',
   ECONNRESET: 'it hung up. If it has `tls`, use https://',
-  EPROTO: 'it does not speak TLS. If it has no `tls`, use http://',
+  EPROTO: 'the TLS handshake failed. If it has no `tls`, use http://',
+  CERT_HAS_EXPIRED: 'its certificate has expired. Renew it, or check the clock here',
+  CERT_NOT_YET_VALID: 'its certificate is not valid yet. Check the clock here',
 };
 
-function explain(error: NodeJS.ErrnoException): string {
+function explain(error: NodeJS.ErrnoException, rootOption = 'PEM text as tls.ca'): string {
+  const fix = `Give its root's ${rootOption}, or its file as NODE_EXTRA_CA_CERTS`;
   const { code = '' } = error;
-  if (!/CERT|SIGNATURE|ISSUER/.test(code)) return FAILURES[code] ?? messageOf(error);
-  const fix = "Give its root's PEM text as tls.ca, or its file as NODE_EXTRA_CA_CERTS";
-  return code.includes('ALTNAME') ? messageOf(error) : `${messageOf(error)}. ${fix}`;
+  const untrusted = /CERT|SIGNATURE|ISSUER/.test(code) && !code.includes('ALTNAME');
+  return FAILURES[code] ?? (untrusted ? `${messageOf(error)}. ${fix}` : messageOf(error));
 }
 
 /** Its silence ends it, and while it is idle it does not keep the process alive. */
@@ -63,7 +67,7 @@ export class SocketLine implements Line {
       .on('upgrade', ({ socket }) => this.#watch(socket))
       .on('unexpected-response', (_request, response) => this.#refused(response))
       .on('error', (error: NodeJS.ErrnoException) =>
-        this.#fail('UNAVAILABLE', explain(error), error),
+        this.#fail('UNAVAILABLE', explain(error, destination.rootOption), error),
       )
       .on('message', (frame: Buffer) => this.#receive(frame));
   }

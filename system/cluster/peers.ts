@@ -95,6 +95,7 @@ export class Peers {
     const destination = {
       url,
       name: `the node ${quote(name)} at ${url}`,
+      rootOption: 'file as tls.ca_file',
       clock: this.options.clock,
     };
     try {
@@ -107,7 +108,7 @@ export class Peers {
       return line;
     } catch (cause) {
       // A node that has restarted refuses its earlier token, and its new one is on the way.
-      const message = `${messageOf(cause)} If it runs, check its cluster.advertise, and tls.ca_file.`;
+      const message = `${messageOf(cause)} If it runs, check its cluster.advertise.`;
       if (!signal.aborted) this.#noteTrouble(role, message);
       throw new SpillwayError('UNAVAILABLE', message, { cause });
     }

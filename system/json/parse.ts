@@ -4,7 +4,7 @@ import { MAX_VALUE_DEPTH, MiB } from '../../protocols/limits.js';
 
 /** The search for a mistake parses the text some twenty times. */
 const MAX_SEARCHED_LENGTH = MiB;
-const LONG_INTEGER = /(?<![\d."])\d{16}/;
+const ESCAPE_QUOTE_OR_LONG_NUMBER = /\\.|"|-?\d[\d.eE+-]{4,}/g;
 
 /** The greatest magnitude among a value's numbers. */
 function greatestIn(value: unknown): number {
@@ -19,13 +19,27 @@ function greatestIn(value: unknown): number {
   return greatest;
 }
 
+/** The position of the first number that would not be written again as it stands, from 1. */
+function findInexact(text: string): number | undefined {
+  let quoted = false;
+  for (const { 0: token, index } of text.matchAll(ESCAPE_QUOTE_OR_LONG_NUMBER)) {
+    if (token === '"') quoted = !quoted;
+    const number = quoted ? NaN : Number(token);
+    if (!(Math.abs(number) > Number.MAX_SAFE_INTEGER)) continue;
+    if (!Number.isFinite(number) || (/^-?\d{16}/.test(token) && String(number) !== token))
+      return index + 1;
+  }
+  return undefined;
+}
+
 /** A reviver, or a search of every text, would cost more than the parsing. */
 function parseExactly(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  const greatest = greatestIn(value);
-  if (greatest <= Number.MAX_SAFE_INTEGER || (greatest < Infinity && !LONG_INTEGER.test(text)))
-    return value;
-  throw new Error('It has a number that is too large to keep exactly. Put it in quotes.');
+  const position = greatestIn(value) > Number.MAX_SAFE_INTEGER && findInexact(text);
+  if (!position) return value;
+  throw new Error(
+    `The number at position ${position} is too large to keep exactly. Put it in quotes.`,
+  );
 }
 
 /** Whether it is JSON, or would be with more after it. */

@@ -76,6 +76,7 @@ describe('spillway publish', () => {
     'is not UTF-8': Buffer.of(0x22, 0xe9, 0x22),
     'too large to keep exactly': '{"id":12345678901234567890}',
     'no string or number in the field "id"': '{}',
+    'deduplication key is empty': '{"id":""}',
     DUPLICATE: '{"id":7}',
   };
   for (const [problem, line] of Object.entries(badLines)) {

@@ -232,6 +232,20 @@ describe('access', () => {
     await sw.as(login('admin'));
   });
 
+  it('lets a client with an old password hold up no other, until that is right again', async () => {
+    const clock = new ManualClock();
+    const sw = await net.serve({ credentials }, { ports: { clock } });
+    const stale = { user: 'admin', password: 'old' };
+    for (let count = 0; count < 20; count++) {
+      await assert.rejects(sw.as(stale), failure('UNAUTHENTICATED'));
+      await sw.as(login('admin'));
+    }
+    const refusals = net.sandbox().logs.filter(({ message }) => /login was refused/.test(message));
+    assert.equal(refusals.length, 1);
+    await net.reload(sw, { credentials: { users: { admin: { password: 'old' } } } });
+    await sw.as(stale);
+  });
+
   it('gives a page from another origin nothing, whatever password the browser has', async () => {
     const sw = await net.serve({ credentials });
     const own = headersOf(login('admin'));

@@ -68,6 +68,26 @@ describe('the HTTP API', () => {
       assert.deepEqual((await http.ok(POLL, {})).messages, inJson);
     });
 
+    it('takes back every number that it delivers', async () => {
+      const { sw, http } = await serve();
+      const payload = [1e16, -1.7356896e18, 2 ** 63, 1e21, 'not one: \\" 12345678901234567890'];
+      await sw.queue('jobs').publish({ payload });
+      await http.ok(PUBLISH, { payload: payloadsOf(await http.ok(POLL, {}))[0] });
+      assert.deepEqual(payloadsOf(await http.ok(POLL, {})), [payload, payload]);
+    });
+
+    it('keeps JSON that is not a message, or is sent as bytes, as it is', async () => {
+      const { sw, http } = await serve();
+      await http.sendAs('text/plain', PUBLISH, '{"metadata":{}}');
+      await http.sendAs('application/ld+json', PUBLISH, '{"a":1}');
+      await http.sendAs('application/octet-stream', PUBLISH, '{"payload":1}');
+      assert.deepEqual(payloadsOf(await sw.queue('jobs').subscribe().poll()), [
+        '{"metadata":{}}',
+        Buffer.from('{"a":1}'),
+        Buffer.from('{"payload":1}'),
+      ]);
+    });
+
     it('takes a file as an editor on Windows saves it', async () => {
       const { http } = await serve();
       await http.sendAs(JSON_TYPE, PUBLISH, '\uFEFF{\r\n  "payload": 1\r\n}\r\n');
@@ -129,7 +149,8 @@ describe('the HTTP API', () => {
       assert.deepEqual(await polled({ routingKey: ['3', '1'] }), [1, 3]);
       assert.deepEqual(await polled({ from: '2001-01-01T00:00:00+03:00' }), range(5));
       assert.deepEqual(await polled({ from: '2999-01-01T00:00:00Z' }), []);
-      await refused(http.post(POLL, { from: '2001-02-31T00:00:00Z' }), 400, 'CURSOR_INVALID');
+      for (const from of ['2001-02-31T00:00:00Z', '2001-01-01T00:00:00', '2001-01-01'])
+        await refused(http.post(POLL, { from }), 400, 'CURSOR_INVALID', /and a zone/);
     });
 
     it('wakes a waiting poll, and cancels one whose caller has gone', async () => {
@@ -219,6 +240,29 @@ describe('the HTTP API', () => {
       assert.deepEqual(payloadsOf(await repeated), [0]);
     });
 
+    it('takes a repeated commit after its partitions have moved', async () => {
+      const { sw, http } = await serve(WAITING);
+      await Promise.all(range(8).map((payload) => sw.queue('jobs').publish({ payload })));
+      const member = await http.join();
+      const { offsets } = await http.ok(`${member}/poll`, { received: 0 });
+      assert.equal(offsets.length, 4);
+      await http.ok(`${member}/commit`, { offsets });
+      await http.join();
+      await until(() => assignment(sw)[1]?.length === 2);
+      await http.ok(`${member}/commit`, { offsets });
+      assert.equal((await http.ok(`${member}/sync`, {})).partitions.length, 2);
+      const further = offsets.map((offset) => ({ ...offset, position: offset.position + 1 }));
+      await refused(http.post(`${member}/commit`, { offsets: further.slice(-1) }), 409, 'FENCED');
+    });
+
+    it('says why a member is unknown', async () => {
+      const { sw, http } = await serve(WAITING);
+      const member = await http.join();
+      await sw.queue('jobs').group('g').seek('end');
+      await refused(http.post(`${member}/sync`), 409, 'FENCED', /cursors were moved/);
+      await refused(http.post('/members/null/sync'), 409, 'FENCED', /no member with that id/);
+    });
+
     it('ends the membership whose commit is fenced', async () => {
       const { sw, http } = await serve(WAITING);
       const offsets = [{ partition: 0, epoch: 99, position: 1 }];
@@ -241,7 +285,7 @@ describe('the HTTP API', () => {
       assert.deepEqual(payloadsOf(await polling), [0]);
       await clock.advance(13_000);
       assert.equal(memberships(sw), 0);
-      await refused(http.post(`${member}/poll`, { received: 1 }), 409, 'FENCED');
+      await refused(http.post(`${member}/poll`, { received: 1 }), 409, 'FENCED', /sync_timeout/);
     });
   });
 
@@ -323,7 +367,12 @@ describe('the HTTP API', () => {
         ['{"payload": "secret', /ends too soon/],
         [`{"payload": "${'secret'.repeat(MiB)}`, /not JSON/],
         [Buffer.from('{"payload":"secret\xff"}', 'latin1'), /not UTF-8/],
-        ['{"payload":9007199254740993}', /too large to keep exactly/],
+        ['{"payload":9007199254740993}', /position 12 is too large to keep exactly/],
+        ['{"payload":["\\"",1e16,-12345678901234567.5]}', /position 23 is too large/],
+        ['{"metadata":{"a":"b"},\n"payload":1}', /add the header/, 415, 'text/plain'],
+        ['{"payload":1}', /add the header/, 415, 'text/json'],
+        ['{"payload":1}', /add the header/, 415, `${JSON_TYPE}, ${JSON_TYPE}`],
+        ['a', /deduplicationKey: is empty/, 400, 'text/plain', `${PUBLISH}?deduplicationKey=`],
         ['{"payload":[1e999]}', /too large to keep exactly/],
         ['{"payload":{"__proto__":"secret"}}', /__proto__/],
         ['{"payload":-0}', /-0/],
@@ -386,6 +435,17 @@ describe('the HTTP API', () => {
         await (await wire()).post(PUBLISH, `${crumbs}0\r\n\r\n`, chunked).replies(),
         [200],
       );
+    });
+
+    it('lets a caller who will not reuse the connection send all of a refused body', async () => {
+      const { wire } = await serve();
+      const sizeBytes = 17 * MiB;
+      const headers = { ...BYTES, connection: 'close', 'content-length': sizeBytes };
+      const caller = (await wire()).post(PUBLISH, '', headers);
+      assert.deepEqual(await caller.replies(), [413]);
+      await promisify((done) => caller.socket.write(Buffer.alloc(sizeBytes), done))();
+      await until(() => caller.socket.destroyed);
+      assert.equal(caller.socket.errored, null);
     });
 
     it('answers a request that offers HTTP/2', async () => {

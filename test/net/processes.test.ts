@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
@@ -9,6 +10,7 @@ import { assertFailed, jsonLines, useCommands } from '../cli/support.js';
 import { assignment, groupConfig, range } from '../groups/support.js';
 import { issueCertificate } from '../support/certificates.js';
 import { useChildren } from '../support/child.js';
+import { ManualClock } from '../support/manual-clock.js';
 import { THREE_SHARDS } from '../support/queues.js';
 import { Random } from '../support/random.js';
 import { failure, until } from '../support/sandbox.js';
@@ -173,7 +175,23 @@ describe('several processes', () => {
     assert.equal((await json(listed)).queues[0].name, 'jobs');
     assert.equal((await client.queue('jobs').publish({ payload: 1 })).id, 1);
     await assert.rejects(net.reload(sw, {}), failure('CONFIG_INVALID', /whether there is tls/));
+    const { privateKey } = generateKeyPairSync('ed25519');
+    writeFileSync(at('first.key'), privateKey.export({ type: 'pkcs8', format: 'pem' }));
+    await assert.rejects(net.reload(sw, config), failure('CONFIG_INVALID', /another type/));
     writeFileSync(at('first.pem'), '');
     await assert.rejects(net.reload(sw, config), failure('CONFIG_INVALID', /tls\.cert_file/));
+  });
+
+  it('report a certificate that has expired', async () => {
+    const { certFile, keyFile } = issueCertificate(net.sandbox().directory, 'old');
+    const config = { tls: { cert_file: certFile, key_file: keyFile } };
+    const clock = new ManualClock();
+    clock.step(Date.now() - clock.now());
+    const sw = await net.serve(config, { ports: { clock } });
+    assert.deepEqual([sw.dump().diagnosis, net.sandbox().logs], [[], []]);
+    clock.step(365 * 24 * 3600_000);
+    assert.match(sw.dump().diagnosis.join(), /tls\.cert_file is valid only from .* Renew it/);
+    await net.reload(sw, config);
+    assert.match(net.sandbox().logs[0].message, /Renew it/);
   });
 });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { crashActor } from '../support/crash.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { KEY_ON, KiB, range, startQueue, THREE_SHARDS } from '../support/queues.js';
+import { items, KEY_ON, KiB, range, startQueue, THREE_SHARDS } from '../support/queues.js';
 import { inSandbox, nodesOf, until, useSandbox } from '../support/sandbox.js';
 
 /** On a clock that stands, so that only a wake-up can end a poll. */
@@ -115,6 +115,17 @@ describe('many waiting readers (in one process)', () => {
       seen,
       range(10).map((key) => [30 * key]),
     );
+  });
+
+  it('wake for a message that came while they read another shard', async () => {
+    const config = { sharding: THREE_SHARDS };
+    const { queue, asleep } = await startStill(sandbox(), { poll_yield_every: 1 }, config);
+    await queue.publishBatch(items(range(1000)), { shardingKey: KEY_ON.c });
+    const seen = follow(queue.subscribe({ routingKey: 'r' }));
+    await asleep(1);
+    await queue.publish({ payload: 'behind it', routingKey: 'r', shardingKey: KEY_ON.a });
+    await until(() => seen.length > 0);
+    assert.deepEqual(seen, ['behind it']);
   });
 
   it('wake after their shard has crashed', async () => {

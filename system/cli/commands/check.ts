@@ -2,9 +2,11 @@ import { Document, visit } from 'yaml';
 import { examineFile } from '../../../config/index.js';
 import { cutPartitions } from '../../../config/partitions.js';
 import type { Settings } from '../../../config/settings.js';
+import { expected } from '../../../protocols/errors.js';
 import { printable } from '../../../protocols/text.js';
 import { keeperOf, nextCatalog } from '../../catalog.js';
 import { counted, formatRange, formatRuns } from '../../inspect/wording.js';
+import { lapsesOf, readCertificate } from '../../net/server/certificate.js';
 import { effectiveConfig } from '../effective-config.js';
 import { toJson } from '../json-line.js';
 import { readCatalog } from '../stored.js';
@@ -22,7 +24,8 @@ export async function run(file: string, { instance, json, quiet }: Options): Pro
   await checkAgainstData(settings);
   if (quiet) return;
 
-  const { layout, ignored, warnings, queues } = settings;
+  const { layout, ignored, queues } = settings;
+  const warnings = [...settings.warnings, ...(await certificateWarnings(settings))];
   const effective = effectiveConfig(config, settings);
   const partitions = cutPartitions(layout).map((partition) => ({
     ...partition,
@@ -59,6 +62,15 @@ export async function run(file: string, { instance, json, quiet }: Options): Pro
 /** Throws what a start would, if the data that exists was made with other settings. */
 async function checkAgainstData(settings: Settings): Promise<void> {
   nextCatalog(await readCatalog(settings.dataDir), settings, keeperOf(settings.dataDir));
+}
+
+/** They are no errors, since the files may be only on the machine that is to run it. */
+async function certificateWarnings({ tls }: Settings): Promise<string[]> {
+  try {
+    return tls ? lapsesOf(await readCertificate(tls), Date.now()) : [];
+  } catch (error) {
+    return [expected(error).message];
+  }
 }
 
 function section(title: string, lines: readonly string[]): string[] {

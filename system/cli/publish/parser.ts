@@ -84,6 +84,9 @@ export function parserFor(
     }
     const { routingKey = options.routingKey, deduplicationKey = options.deduplicationKey } =
       message;
+    // A blank column or an unset variable would make all such lines duplicates of the first.
+    if (deduplicationKey === '' && !(options.messages && message.deduplicationKey === ''))
+      throw new BadLine(line, 'Its deduplication key is empty.');
     const metadata = message.metadata
       ? { ...options.metadata, ...message.metadata }
       : options.metadata;

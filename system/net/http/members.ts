@@ -3,17 +3,30 @@
  * Over HTTP that answer can be lost while the member lives on. Batches are therefore numbered, and
  * a poll that does not name the latest one ends the membership, which has them delivered again.
  */
-import { fenced, hasCode, invalidRequest, notAMember } from '../../../protocols/errors.js';
-import type { GroupPolled, Join, MemberNotice, Offset, Synced } from '../../../protocols/groups.js';
-import { SYNCS_PER_TIMEOUT } from '../../../protocols/limits.js';
+import { fenced, hasCode, invalidRequest } from '../../../protocols/errors.js';
+import type { GroupPolled, Join, MemberNotice, Offset } from '../../../protocols/groups.js';
+import type { RevokeReason, Synced } from '../../../protocols/groups.js';
+import { MAX_ENDED_MEMBERS, SYNCS_PER_TIMEOUT } from '../../../protocols/limits.js';
 import type { Cancel } from '../../../protocols/ports.js';
 import type { Call } from './call.js';
 import type { Desk } from './desk.js';
+
+const ENDINGS: Record<Exclude<RevokeReason, 'rebalance'> | 'left', string> = {
+  silent: 'it made no request for sync_timeout',
+  slow: 'it held a batch past maxProcessingTime',
+  seek: "its group's cursors were moved",
+  restart: 'its group restarted, or a reload took away its queue or its right to read',
+  closed: 'its queue or the server was closed',
+  disconnected: 'its group moved to another node',
+  left: 'it left, or an earlier request of its own failed',
+};
 
 export class Member {
   /** How many polls have returned messages. */
   #batch = 0;
   #poll: Promise<unknown> | undefined;
+  /** The latest of each partition. A repeat must not be `FENCED` if the partition has moved since. */
+  readonly #committed = new Map<number, Offset>();
 
   constructor(
     private readonly members: Members,
@@ -42,14 +55,21 @@ export class Member {
     return polling;
   }
 
-  async commit(offsets: readonly Offset[]): Promise<void> {
+  async commit(given: readonly Offset[]): Promise<void> {
+    const offsets = given.filter((offset) => !this.#hasCommitted(offset));
     await this.#attend(this.desk.ask('orchestrator', { type: 'commit', member: this.id, offsets }));
+    for (const offset of offsets) this.#committed.set(offset.partition, offset);
   }
 
   async sync(): Promise<Synced> {
     const synced = await this.desk.ask('orchestrator', { type: 'sync', member: this.id });
     this.syncTimeoutMs = synced.syncTimeoutMs;
     return synced;
+  }
+
+  #hasCommitted({ partition, epoch, position }: Offset): boolean {
+    const latest = this.#committed.get(partition);
+    return latest?.epoch === epoch && latest.position >= position;
   }
 
   async #read(call: Call): Promise<GroupPolled & { batch: number }> {
@@ -103,6 +123,8 @@ export class Member {
 /** One user's members. The Gateway bounds them, and tells of the end of each. */
 export class Members {
   readonly #byId = new Map<string, Member>();
+  /** Why each of the latest has ended. */
+  readonly #endings = new Map<string, string>();
 
   constructor(private readonly desk: Desk) {}
 
@@ -111,7 +133,7 @@ export class Members {
     const notify = (notice: MemberNotice): void => {
       if (notice.type !== 'revoked' || notice.reason === 'rebalance') return;
       ended = true;
-      this.#byId.delete(notice.member);
+      this.#end(notice.member, ENDINGS[notice.reason]);
     };
     const joined = await this.desk.ask('orchestrator', { ...request, notify });
     const member = new Member(this, this.desk, joined.member, joined.syncTimeoutMs);
@@ -122,12 +144,23 @@ export class Members {
 
   get(id: string): Member {
     const member = this.#byId.get(id);
-    if (!member) throw notAMember();
-    return member;
+    if (member) return member;
+    const ending = this.#endings.get(id);
+    throw fenced(
+      ending
+        ? `The membership has ended: ${ending}`
+        : 'This user has no member with that id: it is mistyped, or is from before a restart or a new login',
+    );
   }
 
   async leave(id: string): Promise<void> {
-    this.#byId.delete(id);
+    this.#end(id, ENDINGS.left);
     await this.desk.ask('orchestrator', { type: 'leave', member: id });
+  }
+
+  #end(id: string, ending: string): void {
+    if (!this.#byId.delete(id)) return;
+    const endings = this.#endings.set(id, ending);
+    if (endings.size > MAX_ENDED_MEMBERS) endings.delete(endings.keys().next().value!);
   }
 }

@@ -5,6 +5,7 @@ import { SpillwayError } from '../../../protocols/errors.js';
 import { MAX_PIPELINED_REQUESTS, TRANSFER_GRACE_MS } from '../../../protocols/limits.js';
 import { TRANSFER_STEP_BYTES } from '../../../protocols/limits.js';
 import type { Clock } from '../../../protocols/ports.js';
+import { type Reply, send, writeHead } from '../page/reply.js';
 
 const waiting = new WeakMap<Socket, number>();
 
@@ -32,6 +33,18 @@ export function waitInPipeline(
 
 export function transferMs(sizeBytes: number): number {
   return TRANSFER_GRACE_MS + (1000 * sizeBytes) / TRANSFER_STEP_BYTES;
+}
+
+/**
+ * After `Connection: close`, Node hangs up as the reply ends. A caller who reads only once its body
+ * is sent, as Python's does, would get a broken pipe. So the reply ends after the body.
+ */
+export function sendRefusal(response: ServerResponse, reply: Reply): void {
+  const { req: request } = response;
+  if (request.complete || response.shouldKeepAlive) return send(response, reply);
+  writeHead(response, reply);
+  response.write(reply.body);
+  request.resume().once('end', () => response.end());
 }
 
 /**

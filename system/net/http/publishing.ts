@@ -14,8 +14,17 @@ const JSON_LIMIT = {
   fix: 'Split the batch, or send a large message as a raw body.',
 };
 
+const LIKE_A_MESSAGE =
+  /^\s*\{\s*"(payload|payloadBase64|(routing|sharding|deduplication)Key)"\s*:|^\s*\{\s*"metadata"\s*:.*"payload(Base64)?"\s*:/s;
+
 /** `fetch` calls any string text/plain, and the message would be stored as its own payload. */
-const LIKE_A_MESSAGE = /^\s*\{\s*"(payload|payloadBase64|(routing|sharding|deduplication)Key)"\s*:/;
+function refuseMessage({ request }: Call, payload: string | Buffer): void {
+  const asText = typeof payload === 'string' || /json/i.test(request.headers['content-type']!);
+  if (!asText || !LIKE_A_MESSAGE.test(payload.toString())) return;
+  const problem = 'The body is declared as a raw payload, but looks like a message in JSON.';
+  const raw = 'To store it as it is, use application/octet-stream.';
+  throw new HttpMistake(415, `${problem} ${ADD_JSON_TYPE} ${raw}`);
+}
 
 interface Batch {
   readonly items: readonly BatchItem[];
@@ -45,10 +54,7 @@ async function readMessage(call: Call): Promise<Batch> {
     fix: "Split it, or raise the queue's max_message_size.",
   });
   const payload = content === 'text' ? decodeText(body) : body;
-  if (typeof payload === 'string' && LIKE_A_MESSAGE.test(payload)) {
-    const problem = 'The body is declared as text/plain, but looks like a message in JSON.';
-    throw new HttpMistake(415, `${problem} ${ADD_JSON_TYPE}`);
-  }
+  refuseMessage(call, payload);
   return { items: [{ payload, ...keys }], shardingKey };
 }
 

@@ -1,3 +1,4 @@
+import { SpillwayError } from '../../../protocols/errors.js';
 import { filterOf, type From, type Message } from '../../../protocols/messages.js';
 import { EncodedPayload } from '../../../protocols/payloads.js';
 import { newReaderKey } from '../../api/link.js';
@@ -5,9 +6,13 @@ import { jsonMessage } from '../../json/stringify.js';
 import type { Call } from './call.js';
 import * as schemas from './schemas.js';
 
-/** No cursor has a colon. */
+/** No cursor starts with a digit. */
 function toFrom(from: string | undefined): From | undefined {
-  return from?.includes(':') && schemas.time.safeParse(from).success ? new Date(from) : from;
+  if (from === undefined || !/^\d/.test(from)) return from;
+  if (schemas.time.safeParse(from).success) return new Date(from);
+  const examples = '"2030-01-01T00:00:00Z" or "2030-01-01T00:00:00+02:00"';
+  const problem = 'As a time, `from` needs a date, a time of day and a zone';
+  throw new SpillwayError('CURSOR_INVALID', `${problem}: ${examples}.`);
 }
 
 function toJson(message: Message): object {

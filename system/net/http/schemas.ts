@@ -29,7 +29,15 @@ export const newBatch = named(
   'NewBatch',
   z.strictObject({ messages: z.array(batchItem).max(MAX_BATCH_MESSAGES), shardingKey }),
 );
-export const rawKeys = z.strictObject({ routingKey, shardingKey, deduplicationKey });
+export const rawKeys = z.strictObject({
+  routingKey,
+  shardingKey,
+  // An unset variable in a script would make all messages duplicates of the first.
+  deduplicationKey: deduplicationKey.refine(
+    (key) => key !== '',
+    'is empty. Leave it out, or fill it',
+  ),
+});
 
 export const time = z.iso.datetime({ offset: true });
 const from = z

@@ -1,4 +1,5 @@
 import { IncomingMessage, type ServerOptions } from 'node:http';
+import { KEEP_ALIVE_MS } from '../../../protocols/limits.js';
 
 /**
  * Node hands every offer of an upgrade to the `upgrade` listener, and parses no more. Java's client
@@ -17,4 +18,7 @@ class Request extends IncomingMessage {
   }
 }
 
-export const SERVER_OPTIONS: ServerOptions = { IncomingMessage: Request };
+export const SERVER_OPTIONS: ServerOptions = {
+  IncomingMessage: Request,
+  keepAliveTimeout: KEEP_ALIVE_MS,
+};

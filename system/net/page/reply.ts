@@ -89,7 +89,7 @@ export function failureReply(
   return { ...reply, status, headers: headersOf(error) };
 }
 
-export function send(response: ServerResponse, { status, type, body, headers }: Reply): void {
+export function writeHead(response: ServerResponse, { status, type, body, headers }: Reply): void {
   response.writeHead(status, {
     'content-type': `${type}; charset=utf-8`,
     'content-length': Buffer.byteLength(body),
@@ -99,7 +99,14 @@ export function send(response: ServerResponse, { status, type, body, headers }: 
     'x-content-type-options': 'nosniff',
     ...headers,
   });
-  response.end(body);
 }
 
-export const NOT_FOUND = textReply(404, 'Not found. Try /, /metrics, /healthz or /dump.');
+export function send(response: ServerResponse, reply: Reply): void {
+  writeHead(response, reply);
+  response.end(reply.body);
+}
+
+export const NOT_FOUND = textReply(
+  404,
+  'Not found. Try /, /metrics, /healthz or /dump. The API at `listen` is under /v1.',
+);

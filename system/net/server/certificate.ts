@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import type { TlsSettings } from '../../../config/settings.js';
@@ -17,8 +18,10 @@ export async function readCertificate(tls: TlsSettings): Promise<Certificate> {
     const [cert, key] = await Promise.all([readFile(certFile), readFile(keyFile)]);
     const ca = caFile === undefined ? undefined : await readFile(caFile);
     createSecureContext({ cert, key, ca });
-    // An empty file passes for none, and every handshake would fail.
+    // These two pass that, and every handshake would fail.
     if (cert.length === 0 || key.length === 0) throw new Error('a file is empty');
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
+      throw new Error('the key is of another type than the certificate');
     return { cert, key, ca };
   } catch (cause) {
     const problem = `Could not use tls.cert_file ${certFile} with tls.key_file ${keyFile}`;
@@ -26,4 +29,12 @@ export async function readCertificate(tls: TlsSettings): Promise<Certificate> {
     const message = printable(`${problem}: ${messageOf(cause)}. ${fix}`);
     throw new SpillwayError('CONFIG_INVALID', message, { cause });
   }
+}
+
+/** A sentence if clients refuse it for its dates, and otherwise none. */
+export function lapsesOf({ cert }: Certificate, nowMs: number): string[] {
+  const { validFrom, validTo } = new X509Certificate(cert);
+  if (nowMs >= Date.parse(validFrom) && nowMs <= Date.parse(validTo)) return [];
+  const problem = `tls.cert_file is valid only from ${validFrom} to ${validTo}`;
+  return [`${problem}, so clients refuse it. Renew it and reload, or check the clock.`];
 }

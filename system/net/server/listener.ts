@@ -9,12 +9,12 @@ import { closedError, messageOf, SpillwayError, systemCodeOf } from '../../../pr
 import type { Principal } from '../../../protocols/gateway.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { Api, isApiPath } from '../http/api.js';
-import { limitLingering, waitInPipeline } from '../http/pace.js';
+import { limitLingering, sendRefusal, waitInPipeline } from '../http/pace.js';
 import { SERVER_OPTIONS } from '../http/upgrades.js';
 import { failureReply, send } from '../page/reply.js';
 import { pathOf, serve } from '../page/routes.js';
 import { identify, isFromNode, refuseOtherSites } from './caller.js';
-import { readCertificate } from './certificate.js';
+import { type Certificate, lapsesOf, readCertificate } from './certificate.js';
 import { Connections } from './connections.js';
 import { Doorway } from './doorway.js';
 
@@ -39,7 +39,7 @@ class Listener {
       if (forApi) await this.#api.serve(path, request, response, await this.#identify(request));
       else await serve(system, path, request, response, () => this.#identify(request));
     } catch (error) {
-      send(response, failureReply(error, system.logger, forApi ? 'json' : 'text'));
+      sendRefusal(response, failureReply(error, system.logger, forApi ? 'json' : 'text'));
     }
     limitLingering(system.clock, request, response);
   }
@@ -82,13 +82,18 @@ class Listener {
 
 /** A reload reads the files again, and is refused if they are of no use. */
 async function createTlsServer(system: ActorSystem, tls: TlsSettings): Promise<Server> {
-  const server = (await import('node:https')).createServer({
-    ...SERVER_OPTIONS,
-    ...(await readCertificate(tls)),
-  });
+  const server = (await import('node:https')).createServer(SERVER_OPTIONS);
+  let lapses: () => string[];
+  const use = (certificate: Certificate): void => {
+    server.setSecureContext(certificate);
+    lapses = () => lapsesOf(certificate, system.clock.now());
+    for (const lapse of lapses()) system.logger.warn({}, lapse);
+  };
+  use(await readCertificate(tls));
+  system.remarks.add(() => lapses());
   system.beforeChange.add(async (settings) => {
     const certificate = await readCertificate(settings.tls!);
-    return () => server.setSecureContext(certificate);
+    return () => use(certificate);
   });
   return server;
 }
