@@ -19,8 +19,14 @@ export interface Local extends Reader {
   readonly tree: Node;
 }
 
+/** An unset variable gives this, and nodes would share their name and their directory. */
+function checkInstance(instance: string | undefined): void {
+  if (instance === '') new Report().fail({ path: [] }, 'the name of the instance is empty.');
+}
+
 export function localObject(source: unknown, instance: string | undefined): Local {
   const report = new Report();
+  checkInstance(instance);
   const tree = keepKnownKeys(treeFromObject(source, report), document, report);
   return { directory: resolve(), instance, report, tree };
 }
@@ -33,6 +39,7 @@ export async function localFile(
     const problem = 'the path of a YAML file must be a string that is not empty.';
     return new Report().fail({ path: [] }, problem);
   }
+  checkInstance(instance);
   const file = resolve(path);
   const report = new Report(file);
   const reading = await readText(file);

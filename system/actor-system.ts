@@ -63,6 +63,8 @@ export class ActorSystem {
   closed = false;
   /** Run in order when closing begins, while the actors still take requests. */
   readonly beforeClose = new Set<() => void | Promise<void>>();
+  /** A closing node is about to fail the requests that still wait for an owner. */
+  readonly beforeGivingUp = new Set<() => void>();
   readonly afterClose = new Set<() => void>();
   /** Sentences for the dump's diagnosis, about what is not an actor. */
   readonly remarks = new Set<() => string[]>();

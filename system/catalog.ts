@@ -60,7 +60,7 @@ function describeLayout({ bucketCount, shards, partitions }: Layout): string[] {
 /** Where a catalog is kept, and the key by which to choose another place. */
 export interface Keeper {
   readonly name: string;
-  readonly other: string;
+  readonly other?: string;
 }
 
 export function keeperOf(dataDir: string): Keeper {
@@ -74,7 +74,8 @@ export interface Wanted {
 }
 
 export function layoutChanged({ name, other }: Keeper, problem: string): SpillwayError {
-  const advice = `Nothing was changed. Configure the old layout again, or use another ${other}.`;
+  const elsewhere = other ? `, or use another ${other}` : '';
+  const advice = `Nothing was changed. Configure the old layout again${elsewhere}.`;
   return new SpillwayError('LAYOUT_CHANGED', `${name} ${problem}. ${advice}`);
 }
 

@@ -6,13 +6,14 @@ import { DONE, type Event, type NactRef, type Ref } from '../../protocols/exchan
 import type { Join, MemberNotice, OrchestratorProtocol } from '../../protocols/groups.js';
 import { rawGroupRequestSchema } from '../../protocols/groups.js';
 import type { Courier } from '../client/courier.js';
-import { awaitingReload } from './node-events.js';
+import { passedOn } from './node-events.js';
 
 export interface ClusterActorOptions {
   /** Leads to the Orchestrator, wherever it is. */
   readonly courier: Courier;
   /** The Orchestrator, if it runs on this node. */
   readonly local: () => Ref<OrchestratorProtocol> | undefined;
+  readonly ownerName: () => string | undefined;
   readonly hasQueue: (name: string) => boolean;
   readonly describe: () => Details;
 }
@@ -55,7 +56,7 @@ class ClusterActor implements Behaviour<OrchestratorProtocol> {
     this.options.courier.send('orchestrator', request, (reply) =>
       letter.reply(
         request.type === 'join' && this.options.hasQueue((request as Join).queue)
-          ? awaitingReload(reply)
+          ? passedOn(reply, this.options.ownerName)
           : reply,
       ),
     );

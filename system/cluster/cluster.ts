@@ -23,6 +23,7 @@ import { Ownership } from './etcd/ownership.js';
 import { NodeShards } from './node-shards.js';
 import { NodeVisit } from './node-visit.js';
 import { Peers } from './peers.js';
+import { queuesMarkOf } from './queues-mark.js';
 import { ORCHESTRATOR_ROLE, Role, shardRole } from './role.js';
 
 export class Cluster {
@@ -48,6 +49,7 @@ export class Cluster {
     const spec = clusterActor({
       courier: this.#peers.courierTo(ORCHESTRATOR_ROLE, { retryTimeoutMs: RETRY_TIMEOUT_MS }),
       local: () => this.#spawned,
+      ownerName: () => this.#peers.ownerName(ORCHESTRATOR_ROLE),
       hasQueue: (name) => system.topology.queues.has(name),
       describe: () => this.#describe(),
     });
@@ -55,7 +57,7 @@ export class Cluster {
     system.remarks.add(() => this.#remarks());
     system.beforeClose.add(() => {
       // A supervisor would kill the process long before every request had run out of time.
-      system.afterClose.add(clock.after(HAND_OVER_MS, () => this.#peers.abandon()));
+      system.afterClose.add(clock.after(HAND_OVER_MS, () => this.#giveUp()));
     });
   }
 
@@ -90,12 +92,14 @@ export class Cluster {
       node: { name: this.#name, url: settings.advertise ?? own, token: peers.token },
       roles: this.#roles,
       storageMark: this.#storage!.mark,
+      queuesMark: () => queuesMarkOf(system.topology.settings),
       listener: {
         take: (role) => this.#take(role),
         drop: (role, how) => this.#drop(role, how === 'lost'),
         changed: () => peers.follow(),
       },
     });
+    system.afterChange.add(() => peers.ownership!.announce());
   }
 
   /** Whoever shows this node's token has read it in etcd. */
@@ -114,6 +118,11 @@ export class Cluster {
     this.#orchestrator.release();
     this.#spawned = undefined;
     if (orchestrator) await this.system.runtime.stop(orchestrator);
+  }
+
+  #giveUp(): void {
+    for (const hook of this.system.beforeGivingUp) hook();
+    this.#peers.abandon();
   }
 
   get #roles(): string[] {
@@ -168,7 +177,7 @@ export class Cluster {
   #remarks(): string[] {
     const { ownership, troubles } = this.#peers;
     if (!ownership || this.system.closing) return [];
-    const { unreachableSince, problem, registered } = ownership.describe();
+    const { unreachableSince, problem, registered, dissenters } = ownership.describe();
     const unowned = this.#roles.filter((role) => !ownership.ownerOf(role));
     const remarks = [...new Set(troubles.values())].map(
       (trouble) => `${trouble} Requests for its roles wait.`,
@@ -180,6 +189,11 @@ export class Cluster {
         printable(`${problem} That began ${duration} ago, and this node hears of no move.`),
       );
     } else if (!registered) remarks.push('This node has lost its lease in etcd, and joins again.');
+    if (dissenters.length > 0)
+      remarks.push(
+        `The queues are configured otherwise on ${dissenters.slice(0, 5).map(quote).join(', ')}. Each shard follows ` +
+          "its owner's settings, retention too. Give every node the same, and reload.",
+      );
     if (unowned.length > 0)
       remarks.push(
         `No node has ${unowned.slice(0, 5).map(quote).join(', ')}. Requests for them wait.`,

@@ -1,7 +1,10 @@
 /** What one node asks of another, besides what a client may. It goes to `shard`. */
-import { hasCode, SpillwayError } from '../../protocols/errors.js';
+import { type ErrorCode, SpillwayError } from '../../protocols/errors.js';
 import type { Event, Failed } from '../../protocols/exchange.js';
 import type { ShardProtocol } from '../../protocols/shard.js';
+import { quote } from '../../protocols/text.js';
+
+const OWNERS_FAILURES: readonly ErrorCode[] = ['UNKNOWN_QUEUE', 'UNAVAILABLE', 'OUTCOME_UNKNOWN'];
 
 /** What a node knows of a queue's shards for `max_bytes`, by their index. */
 export interface Sizes {
@@ -19,6 +22,8 @@ export type ShardRequest = (ShardProtocol['event'] | Gauge) & {
   readonly shard: number;
   /** On what an Orchestrator asks: rises with each node that takes that role. */
   readonly term?: number | undefined;
+  /** Its sender has promised that it outlives the owner. */
+  readonly durable?: boolean;
   /** On `shed`, so that both ends see the same excess. */
   readonly sizes?: Sizes;
 };
@@ -35,10 +40,25 @@ export function isOfGroups(request: ShardProtocol['event']): boolean {
   );
 }
 
-/** For a queue that this node has: an owner that does not know it is behind, and can be asked again. */
-export function awaitingReload(reply: Event): Event {
-  const { error: cause } = reply as Failed;
-  if (!hasCode(cause, 'UNKNOWN_QUEUE')) return reply;
-  const message = `The node that has the role says: ${cause.message} Reload that node.`;
-  return { type: 'failed', error: new SpillwayError('UNAVAILABLE', message, { cause }) } as Event;
+export function notDurable(queue: string): SpillwayError {
+  const problem = `The shard's owner has wal.mode: none for ${quote(queue)}, and the node that was asked has not.`;
+  return new SpillwayError('UNAVAILABLE', `${problem} Give both the same, and restart one.`);
+}
+
+/**
+ * The reply of a role's owner, about a queue that this node has. A failure that may be the owner's
+ * alone names it. One that does not know the queue is behind, and can be asked again.
+ */
+export function passedOn(reply: Event, ownerName: () => string | undefined): Event {
+  const { error: cause } = reply as Partial<Failed>;
+  if (!cause || !OWNERS_FAILURES.includes(cause.code)) return reply;
+  const name = ownerName();
+  const owner = name === undefined ? 'The node that has the role' : `The node ${quote(name)}`;
+  const behind = cause.code === 'UNKNOWN_QUEUE';
+  if (!behind && name === undefined) return reply;
+  const message = behind
+    ? `${owner} says: ${cause.message} Reload that node.`
+    : `${cause.message} ${owner} has the role.`;
+  const error = new SpillwayError(behind ? 'UNAVAILABLE' : cause.code, message, { cause });
+  return { type: 'failed', error } as Event;
 }

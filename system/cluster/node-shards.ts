@@ -14,7 +14,7 @@ import { HostedShard, newQueueShards } from '../hosted-shard.js';
 import type { Shards } from '../queue-set.js';
 import { settleAll } from '../settle-all.js';
 import type { Storage } from '../storage.js';
-import type { ShardRequest, Sized } from './node-events.js';
+import { notDurable, type ShardRequest, type Sized } from './node-events.js';
 import type { Peers } from './peers.js';
 import { NOT_HERE, ORCHESTRATOR_ROLE, Role } from './role.js';
 import { ShardRelay } from './shard-relay.js';
@@ -82,10 +82,10 @@ export class NodeShards implements Shards {
     );
   }
 
-  open({ name }: QueueSettings): readonly Ref<ShardProtocol>[] {
+  open({ name, walMode }: QueueSettings): readonly Ref<ShardProtocol>[] {
     const sizeRefs = this.#seats.map((_, index) => this.#gossip.refTo(name, index));
     this.#queues.set(name, newQueueShards(sizeRefs, sizeRefs.length));
-    return this.#seats.map(({ relay }) => relay.refTo(name));
+    return this.#seats.map(({ relay }) => relay.refTo(name, walMode !== 'none'));
   }
 
   async follow(): Promise<void> {
@@ -182,10 +182,8 @@ export class NodeShards implements Shards {
       const ref = findQueue(shard, request.queue);
       const queueShards = findQueue({ queues: this.#queues }, request.queue);
       const { term, sizes } = request;
-      if (term !== undefined) {
-        seat.term = Math.max(seat.term, term, this.options.peers.termOf(ORCHESTRATOR_ROLE));
-        if (term < seat.term) throw fenced('Another node runs the groups now');
-      }
+      if (term !== undefined) this.#checkTerm(seat, term);
+      if (request.durable && this.#isVolatile(request.queue)) throw notDurable(request.queue);
       if (request.type !== 'shed' && request.type !== 'gauge')
         return this.system.runtime.post(ref, request, answer);
       const report = (reply: Event): void =>
@@ -200,6 +198,22 @@ export class NodeShards implements Shards {
     } catch (error) {
       answer({ type: 'failed', error: expected(error) } as Event);
     }
+  }
+
+  #checkTerm(seat: Seat, term: number): void {
+    const { peers } = this.options;
+    const latest = (seat.term = Math.max(seat.term, term, peers.termOf(ORCHESTRATOR_ROLE)));
+    if (term === latest) return;
+    // Terms are revisions, and an etcd that was restored or emptied counts from further back.
+    peers.ownership?.hasForgotten(latest).then(
+      (forgotten) => void (forgotten && seat.term === latest && (seat.term = 0)),
+      () => undefined,
+    );
+    throw fenced('Another node runs the groups now');
+  }
+
+  #isVolatile(queue: string): boolean {
+    return this.system.topology.queues.get(queue)?.settings.walMode === 'none';
   }
 
   /** Starts the queues that a shard lacks, or that were replaced. One that was deleted stays out. */

@@ -38,6 +38,10 @@ export class Peers {
     return this.ownership?.termOf(role) ?? 0;
   }
 
+  ownerName(role: string): string | undefined {
+    return this.ownership?.ownerOf(role)?.name;
+  }
+
   courierTo(role: string, options: Omit<CourierOptions, 'dial' | 'clock'>): Courier {
     const aim = { role, term: 0 };
     let guesses = 0;
@@ -108,7 +112,7 @@ export class Peers {
       return line;
     } catch (cause) {
       // A node that has restarted refuses its earlier token, and its new one is on the way.
-      const message = `${messageOf(cause)} If it runs, check its cluster.advertise.`;
+      const message = `${messageOf(cause)} If it runs, check that its cluster.advertise leads to it, and to no other node.`;
       if (!signal.aborted) this.#noteTrouble(role, message);
       throw new SpillwayError('UNAVAILABLE', message, { cause });
     }

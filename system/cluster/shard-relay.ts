@@ -5,7 +5,7 @@ import { RETRY_TIMEOUT_MS } from '../../protocols/limits.js';
 import type { ShardProtocol } from '../../protocols/shard.js';
 import { printable } from '../../protocols/text.js';
 import type { Courier } from '../client/courier.js';
-import { awaitingReload, isOfGroups, type ShardRequest } from './node-events.js';
+import { isOfGroups, passedOn, type ShardRequest } from './node-events.js';
 import type { Peers } from './peers.js';
 import { shardRole } from './role.js';
 
@@ -29,7 +29,7 @@ export class ShardRelay {
     });
   }
 
-  refTo(queue: string): Ref<ShardProtocol> {
+  refTo(queue: string, durable: boolean): Ref<ShardProtocol> {
     return forwardingRef<ShardProtocol>(
       printable(`spillway/${this.name}/${queue}`),
       (event, onReply) => {
@@ -38,11 +38,12 @@ export class ShardRelay {
           this.#watchers.set(queue, watchers.add(event.watcher));
         }
         const term = isOfGroups(event) ? this.peers.ownTerm : undefined;
-        const request: ShardRequest = { ...event, queue, shard: this.index, term };
+        const stores = durable && (event.type === 'append' || event.type === 'record');
+        const request: ShardRequest = { ...event, queue, shard: this.index, term, durable: stores };
         this.#courier.send('shard', request, (reply) => {
           if (term !== undefined && hasCode((reply as Failed).error, 'FENCED'))
             this.onDeposed(term);
-          onReply(awaitingReload(reply));
+          onReply(passedOn(reply, () => this.peers.ownerName(shardRole(this.name))));
         });
       },
     );

@@ -201,6 +201,13 @@ describe('settings in etcd', () => {
       assert.equal((await push(open, ...flags)).status, 0);
       const { stderr } = await push(`${SCOPED}sharding: { bucket_count: 10 }`, ...flags);
       assert.match(stderr, /changes the shards[^]*changes listen/);
+      const queues = (disabled) => `queues: [{ name: z, disabled_filters_by: [${disabled}] }]`;
+      await push(queues(''), ...flags);
+      assert.match(
+        (await push(queues('routing_key'), ...flags)).stderr,
+        /disables a filter of "z"/,
+      );
+      assertFailed(await push(queues(''), ...flags, '--instance', ''), 3, /instance is empty/);
     });
 
     it('writes nothing if another push got in between', async () => {

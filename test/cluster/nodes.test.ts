@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { Etcd3 } from 'etcd3';
 import { WebSocket } from 'ws';
+import { startEtcd } from '../../scripts/servers/etcd.js';
 import { connect, formatDump } from '../../system/index.js';
 import { SUBPROTOCOL } from '../../system/net/wire/frame.js';
 import { assignment, drain, groupConfig, lagOf, nextBatch } from '../groups/support.js';
@@ -16,6 +18,7 @@ import {
   numbersOf,
   oneQueue,
   THREE_SHARDS,
+  watch,
 } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
 import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
@@ -275,6 +278,85 @@ describe('the nodes of a cluster', () => {
     await add(late);
     await Promise.race([worker.done, until(() => worker.partitions.length === 4)]);
     assert.equal(codes[0], 'UNAVAILABLE');
+  });
+
+  it('tell of a node with other queues, which acknowledges nothing that it would lose', async () => {
+    const config = (queue) => rig.config(groupConfig({ sharding: THREE_SHARDS, queue }));
+    const durable = await sandbox().start(config(), { instance: 'durable' });
+    const odd = await sandbox().start(config({ wal: { mode: 'none' } }), { instance: 'odd' });
+    await until(() => runs(odd) === 2 && detailsOf(durable).unowned.length === 0);
+    assert.match(durable.dump().diagnosis.join(), /configured otherwise on "odd"/);
+    const acknowledged = [];
+    for (const shardingKey of Object.values(KEY_ON)) {
+      await durable
+        .queue('jobs')
+        .publish({ payload: shardingKey, shardingKey })
+        .then(
+          () => acknowledged.push(shardingKey),
+          failure('UNAVAILABLE', /wal\.mode: none.*"odd"/),
+        );
+    }
+    assert(acknowledged.length > 0 && acknowledged.length < 3);
+    await odd.close();
+    assert.deepEqual((await readPayloads(durable.queue('jobs'))).sort(), acknowledged.sort());
+  });
+
+  it('tell of other retention until every node has been reloaded', async () => {
+    await begin();
+    const { queues } = groupConfig({ queue: { retention: { max_age: 3600 } } });
+    const reload = (index) => nodes[index].reload(sandbox().config({ ...configs[index], queues }));
+    await reload(0);
+    await until(() => /configured otherwise on "n0"/.test(nodes[1].dump().diagnosis));
+    await reload(1);
+    await until(() => nodes.every((node) => node.dump().diagnosis.length === 0));
+  });
+
+  it('leave the publishes of a client to the next node, when one stops while PostgreSQL is down', async () => {
+    await begin();
+    let lost = false;
+    const logger = { info() {}, warn: () => (lost = true), error() {} };
+    await using client = await connect([nodes[0].url, nodes[1].url], { logger });
+    await publishNumbers(client.queue('jobs'), 20);
+    await rig.server.kill();
+    const publishing = watch(publishNumbers(client.queue('jobs'), 20, { first: 20 }));
+    await until(() => nodes.every((node) => !detailsOf(node).postgres), { pauseMs: 2 });
+    const closing = nodes[0].close().catch(() => {});
+    await until(() => lost || publishing.state !== 'pending', { pauseMs: 2 });
+    await rig.server.restart();
+    await until(() => publishing.state !== 'pending', { pauseMs: 2 });
+    assert.equal(publishing.state, 'resolved', publishing.value.message);
+    assert.deepEqual(sorted(await readPayloads(client.queue('jobs'))), range(40));
+    await closing;
+  });
+
+  it('go on with their groups after etcd has come back empty', async () => {
+    const [old, empty] = await Promise.all([startEtcd(), startEtcd()]);
+    const proxy = await Proxy.to(old.endpoints[0]);
+    try {
+      // So many revisions that the new etcd cannot catch up by itself.
+      const admin = new Etcd3({ hosts: old.endpoints });
+      await Promise.all(range(3000).map((number) => admin.put('other').value(number)));
+      admin.close();
+      const config = rig.config(groupConfig());
+      config.cluster.etcd.endpoints = [proxy.url];
+      const node = await sandbox().start(config);
+      await publishNumbers(node.queue('jobs'), 10);
+      assert.equal((await drain(node.queue('jobs'))).length, 10);
+      const taken = () =>
+        sandbox().logs.filter(({ message }) => /taken a role/.test(message)).length;
+      proxy.target = empty.endpoints[0];
+      proxy.cut();
+      await until(() => taken() >= 4, { pauseMs: 2 });
+      const handled = [];
+      await using worker = node.queue('jobs').consume('g', ({ payload }) => handled.push(payload));
+      await publishNumbers(node.queue('jobs'), 10, { first: 10 });
+      await Promise.race([worker.done, until(() => handled.length >= 10, { pauseMs: 2 })]);
+      assert(taken() < 20, `${taken()} roles taken`);
+      await node.close();
+    } finally {
+      proxy.close();
+      await Promise.all([old.stop(), empty.stop()]);
+    }
   });
 
   it('refuse a node with another database', async () => {

@@ -519,6 +519,8 @@ describe('queues in PostgreSQL', () => {
         [`postgres://hunter2:hunter2@${host}/postgres`, /refuses the login/],
         [`postgres://spillway:hunter2@${host}/hunter2`, /no database/],
         [`postgres://spillway:hunter2@${host}x/postgres`, /malformed/],
+        [`postgres://spillway:hunter2@${host}/postgres?sslmode=verify-full`, /has no TLS/],
+        [`postgres://spillway:hunter2@${host}/postgres?sslrootcert=no.pem`, /file "no\.pem"/],
       ]) {
         const error = await node(journal).catch((caught) => caught);
         failure('CONFIG_INVALID', message)(error);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Change, preparePush, type PushOptions } from '../../../config/push.js';
-import { printable } from '../../../protocols/text.js';
+import { printable, quote } from '../../../protocols/text.js';
 import { fixedChanges } from '../../reload-rules.js';
 import { stdout, warn } from '../terminal.js';
 
@@ -23,7 +23,16 @@ function warningsOf({ before, after }: Change): string[] {
   const fixed = fixedChanges(before, after).join(', ');
   if (fixed) warnings.push(`It changes ${fixed}, so a node takes it only when it is restarted.`);
   if (!isDeepStrictEqual(before.layout, after.layout)) {
-    warnings.push('It changes the shards or partitions, so a node that has data will refuse it.');
+    warnings.push(
+      'It changes the shards or partitions of the last push. A node with data from that one will refuse it.',
+    );
+  }
+  for (const { name, disabledFilters } of after.queues.values()) {
+    const disabled = before.queues.get(name)?.disabledFilters ?? disabledFilters;
+    if (disabledFilters.some((field) => !disabled.includes(field)))
+      warnings.push(
+        `It disables a filter of ${quote(name)}, so a node that has that queue will refuse it.`,
+      );
   }
   if (before.credentials && !after.credentials) {
     warnings.push('It removes the credentials, so whoever reaches a node may do everything.');

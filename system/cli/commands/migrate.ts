@@ -3,7 +3,7 @@ import { readSettings } from '../../../config/index.js';
 import type { Settings } from '../../../config/settings.js';
 import { formatBytes, printable, quote } from '../../../protocols/text.js';
 import { systemDisk } from '../../adapters/disk.js';
-import { type Catalog, keeperOf, nextCatalog } from '../../catalog.js';
+import { type Catalog, nextCatalog } from '../../catalog.js';
 import { type MigratedQueue, Migration } from '../../cluster/postgres/migration.js';
 import { Registry } from '../../cluster/postgres/registry.js';
 import { CATALOG, lockDataDir } from '../../data-directory.js';
@@ -27,7 +27,7 @@ async function examine(dataDir: string, settings: Settings): Promise<Catalog> {
     const advice = 'Start the embedded system once: that writes it again.';
     throw new Failure(Exit.damaged, `${dataDir} has no ${CATALOG}.`, advice);
   }
-  nextCatalog(catalog, settings, keeperOf(dataDir));
+  nextCatalog(catalog, settings, { name: dataDir });
   remark(`Checking ${dataDir}…`);
   if (!(await verifyDirectory(dataDir, false)).damaged) return catalog;
   const advice = 'See what is left with `spillway verify`.';

@@ -42,6 +42,8 @@ export interface OwnershipOptions {
   readonly roles: readonly string[];
   /** Tells the cluster's databases from all others. Every node has to come with the same. */
   readonly storageMark: string;
+  /** Nodes that differ in this are `dissenters`. */
+  readonly queuesMark?: () => string;
   readonly logger: Logger;
   readonly listener: OwnershipListener;
 }
@@ -53,6 +55,8 @@ export interface OwnershipState {
   readonly problem: string | undefined;
   /** False from the loss of a lease until the node has a new one. */
   readonly registered: boolean;
+  /** The names of the other nodes whose `queuesMark` is not this one's. */
+  readonly dissenters: readonly string[];
 }
 
 interface Role {
@@ -119,6 +123,18 @@ export class Ownership {
     return Number(this.#board.roster.claims.get(role)?.revision ?? 0);
   }
 
+  /** Whether etcd has lost the history in which this term was given. */
+  async hasForgotten(term: number): Promise<boolean> {
+    const key = Buffer.from(this.#board.key(''));
+    const { header } = await this.#board.client.range({ key, count_only: true });
+    return Number(header.revision) < term;
+  }
+
+  /** `queuesMark` may have changed. */
+  announce(): void {
+    this.#reconcile();
+  }
+
   /** Storage says that another node has taken the role: it is dropped as lost, and competed for. */
   fenced(name: string): void {
     const role = this.#roles.find((one) => one.name === name);
@@ -134,7 +150,11 @@ export class Ownership {
 
   describe(): OwnershipState {
     const { outage } = this.#board.mirror;
+    const { node, queuesMark } = this.options;
     return {
+      dissenters: this.#board.roster.members
+        .filter((member) => member.name !== node.name && member.queuesMark !== queuesMark?.())
+        .map(({ name }) => name),
       reachable: !outage,
       unreachableSince: outage?.since,
       problem: outage?.problem,
@@ -258,7 +278,7 @@ export class Ownership {
   }
 
   #record(): NodeRecord {
-    const { node, roles, leaseTtlMs } = this.options;
+    const { node, roles, leaseTtlMs, queuesMark } = this.options;
     return {
       url: node.url,
       token: node.token,
@@ -266,6 +286,7 @@ export class Ownership {
       ailing: this.#setbacks.ailing,
       roles: [...roles],
       leaseTtlMs,
+      queuesMark: queuesMark?.(),
     };
   }
 

@@ -19,6 +19,6 @@ export async function checkPairing(client: EtcdClient, name: string, mark: strin
   throw new SpillwayError(
     'LAYOUT_CHANGED',
     'cluster.journal names other databases than this cluster began with, or they were emptied. ' +
-      `Point it at the right ones. To begin anew, stop all nodes and delete ${quote(name)} in etcd.`,
+      `Point it at the right ones. To begin anew on these, stop all nodes and delete ${quote(name)} in etcd.`,
   );
 }

@@ -80,15 +80,20 @@ export class Registration {
       this.lease = undefined;
       return lease.end();
     }
-    if (self.leaving === record.leaving && self.ailing === record.ailing) return undefined;
+    if (saysTheSame(self, record)) return undefined;
     const update = lease.update(this.#key, JSON.stringify(record));
-    return board.shown(update, () => this.self?.ailing !== self.ailing || !!this.self?.leaving);
+    return board.shown(update, () => !this.self || !saysTheSame(this.self, self));
   }
 
   async #registerAgain(): Promise<void> {
     await this.#register(false);
     if (this.board.closed) await this.lease?.end();
   }
+}
+
+/** In what can change under one lease. */
+function saysTheSame(left: NodeRecord, right: NodeRecord): boolean {
+  return (['leaving', 'ailing', 'queuesMark'] as const).every((key) => left[key] === right[key]);
 }
 
 function nameTaken({ name, url }: Member): SpillwayError {

@@ -14,6 +14,8 @@ const recordSchema = z.object({
   /** Those that it can take. */
   roles: z.array(z.string()),
   leaseTtlMs: z.number(),
+  /** Tells whether it has the same settings for the queues as another. */
+  queuesMark: z.string().optional(),
 });
 
 export type NodeRecord = z.infer<typeof recordSchema>;

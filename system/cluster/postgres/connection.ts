@@ -2,6 +2,7 @@
 import type pg from 'pg';
 import { SpillwayError, systemCodeOf } from '../../../protocols/errors.js';
 import { CONNECT_TIMEOUT_MS, MiB, STATEMENT_TIMEOUT_MS } from '../../../protocols/limits.js';
+import { quote } from '../../../protocols/text.js';
 
 export type Driver = typeof pg;
 
@@ -14,6 +15,7 @@ export interface Statement {
 /** The name by which one node knows the sessions of another. */
 export const APPLICATION = 'spillway';
 export const TIMED_OUT = 'ETIMEDOUT';
+export const NO_TLS = 'NO_TLS';
 /** PostgreSQL's code for a write to a standby. */
 export const READ_ONLY = '25006';
 /** A large statement gets more time, as if the network were this slow. */
@@ -47,7 +49,15 @@ function interruption(cause: unknown): Interruption {
   const code = systemCodeOf(cause);
   if (code !== undefined) return new Interruption(code);
   // The driver gives no code to its own complaints about logging in.
+  if (/does not support SSL/.test(String(cause))) return new Interruption(NO_TLS);
   return new Interruption(/SASL|SSL/.test(String(cause)) ? '28000' : 'ECONNRESET');
+}
+
+function unusableUrl({ path, code }: NodeJS.ErrnoException): SpillwayError {
+  const problem = path
+    ? `names the file ${quote(path)}, which cannot be read (${code}). Check sslrootcert, sslcert and sslkey.`
+    : 'has a URL that is malformed. Percent-encode special characters in its password.';
+  return new SpillwayError('CONFIG_INVALID', `cluster.journal ${problem}`);
 }
 
 export async function loadDriver(): Promise<Driver> {
@@ -92,10 +102,8 @@ export class Connection {
   ) {
     try {
       this.#client = new driver.Client({ connectionString: url, keepAlive: true }) as never;
-    } catch {
-      const problem = 'cluster.journal has a URL that is malformed, or names a missing file.';
-      const advice = 'Percent-encode special characters in its password.';
-      throw new SpillwayError('CONFIG_INVALID', `${problem} ${advice}`);
+    } catch (error) {
+      throw unusableUrl(error as NodeJS.ErrnoException);
     }
     this.#client.on('error', (error) => this.close(interruption(error)));
     // A cancelled wait for the standby is reported as a commit, with only this warning.

@@ -5,7 +5,7 @@ import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protoc
 import type { Logger } from '../../../protocols/ports.js';
 import { formatDuration } from '../../../protocols/text.js';
 import { APPLICATION, Connection, type Driver, Interruption, READ_ONLY } from './connection.js';
-import { splitHosts, type Statement, TIMED_OUT } from './connection.js';
+import { NO_TLS, splitHosts, type Statement, TIMED_OUT } from './connection.js';
 
 const FIRST_PAUSE_MS = 10;
 const MAX_PAUSE_MS = 250;
@@ -17,6 +17,7 @@ const MISTAKES: readonly (readonly [code: RegExp, problem: string])[] = [
   [/^28...$/, 'refuses the login. Check the user, the password and sslmode in cluster.journal'],
   [/^3D000$/, 'has no database of the name in cluster.journal. Create it'],
   [/^42501$/, 'denies access. Grant the user CREATE on the database, or the schema spillway'],
+  [new RegExp(NO_TLS), 'has no TLS, which sslmode in cluster.journal asks for. Turn ssl on there'],
   [/CERT|TLS|SSL|SIGNATURE/, 'has a certificate that is not trusted. Check sslrootcert in the URL'],
 ];
 
@@ -35,6 +36,8 @@ export class Database {
   readonly #waiting = new Denque<() => void>();
   #busy = 0;
   #failingSinceMs: number | undefined;
+  /** Set if the last attempt met a mistake in the URL or the role. */
+  #refusal: string | undefined;
   #warnedOfFsync = false;
   #closed = false;
 
@@ -52,7 +55,8 @@ export class Database {
   get outage(): string | undefined {
     if (this.#failingSinceMs === undefined) return undefined;
     const duration = formatDuration(performance.now() - this.#failingSinceMs);
-    return `${this.title} has answered no request for ${duration}. Publishes and commits wait, and then fail.`;
+    const cause = this.#refusal ?? 'Publishes and commits wait, and then fail.';
+    return `${this.title} has answered no request for ${duration}. ${cause}`;
   }
 
   /** For a statement that is safe to repeat, and harmless if it lands late. */
@@ -108,12 +112,14 @@ export class Database {
       try {
         const result = await this.#attempt(work, check);
         if (this.#failingSinceMs !== undefined) this.logger.info({}, `${this.title} is back.`);
-        this.#failingSinceMs = undefined;
+        this.#failingSinceMs = this.#refusal = undefined;
         return result;
       } catch (error) {
         if (!(error instanceof Interruption)) throw error;
         if (this.#closed) throw closedError();
-        if (!PASSING.test(error.code)) throw this.#explain(error);
+        const passing = PASSING.test(error.code);
+        this.#refusal = passing ? undefined : this.#explain(error).message;
+        if (!passing) throw this.#explain(error);
         const sinceMs = Math.min(startMs, this.#noteOutage(error));
         if (performance.now() - sinceMs >= OUTAGE_MS) throw this.#explain(error);
       }

@@ -162,6 +162,6 @@ export class Fence {
 }
 
 export function deletedQueue(name: string): SpillwayError {
-  const advice = 'Reload the configuration to make it anew.';
-  return new SpillwayError('UNKNOWN_QUEUE', `The queue ${quote(name)} was deleted. ${advice}`);
+  const problem = `The queue ${quote(name)} was deleted, or replaced by a migration.`;
+  return new SpillwayError('UNKNOWN_QUEUE', `${problem} A reload opens it anew.`);
 }

@@ -80,6 +80,7 @@ export class Connection {
     if (isNode) return;
     system.afterChange.add(this.#list);
     system.beforeClose.add(this.leave);
+    system.beforeGivingUp.add(this.cut);
   }
 
   /** Takes no more requests, answers those that it has, and says so as it closes. */
@@ -93,12 +94,12 @@ export class Connection {
     await this.ended;
   };
 
-  /** Its client has connected anew, or the system has closed. */
-  cut(): void {
+  /** Its client sends again what has no reply, on its next connection or to the next server. */
+  readonly cut = (): void => {
     this.#leaving = true;
     void this.#visit.end();
     this.arrival.peer.terminate();
-  }
+  };
 
   async #end(stopWatching: Cancel): Promise<void> {
     const { system } = this;
@@ -106,6 +107,7 @@ export class Connection {
     this.#backlog.clear();
     stopWatching();
     system.afterChange.delete(this.#list);
+    system.beforeGivingUp.delete(this.cut);
     this.#workers.allLeft();
     await this.#visit.end();
     system.beforeClose.delete(this.leave);
