@@ -23,7 +23,7 @@ export interface Cursor {
 export const START_AGAIN = "Read again from 'start', 'end' or a Date.";
 
 export function foreignCursor(queue: string): SpillwayError {
-  const problem = `The cursor is not from the queue ${quote(queue)} in this data directory.`;
+  const problem = `The cursor is not from the queue ${quote(queue)} in this data directory, or is newer than a copy that was restored.`;
   return new SpillwayError('CURSOR_INVALID', `${problem} ${START_AGAIN}`);
 }
 

@@ -84,9 +84,10 @@ export function portError(action: string, cause: unknown): SpillwayError {
   if (cause instanceof SpillwayError) return cause;
   const code = systemCodeOf(cause);
   const problem = `Could not ${action}: ${messageOf(cause)}.`;
-  return code === 'ENOSPC' || code === 'EDQUOT'
-    ? new SpillwayError('NO_SPACE', `${problem} Free some disk space.`, { cause })
-    : new SpillwayError('IO_ERROR', `${problem} Check the path and the disk.`, { cause });
+  if (code === 'ENOSPC' || code === 'EDQUOT')
+    return new SpillwayError('NO_SPACE', `${problem} Free some disk space.`, { cause });
+  const suspects = code === 'EACCES' ? 'its owner and its permissions' : 'the path and the disk';
+  return new SpillwayError('IO_ERROR', `${problem} Check ${suspects}.`, { cause });
 }
 
 export function invalidRequest(what: string, problem: string): SpillwayError {

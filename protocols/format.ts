@@ -8,7 +8,7 @@ export function checkFormatVersion(version: number, path: string): void {
   throw new SpillwayError(
     'LAYOUT_CHANGED',
     `${path} has format ${version}, and this release reads up to format ${FORMAT_VERSION}. ` +
-      'Nothing was changed. Upgrade Spillway.',
+      'Nothing was changed. Upgrade Spillway. If no newer one has run here, see `spillway verify`.',
   );
 }
 
@@ -16,6 +16,6 @@ export function corrupt(path: string, offset: number, problem: string): Spillway
   return new SpillwayError(
     'CORRUPT',
     `${path} is damaged at offset ${offset}: ${problem}. ` +
-      'Restore it from a backup, or see what is left with `spillway verify`.',
+      'Restore the whole directory from a backup, or see what is left with `spillway verify`.',
   );
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../config/settings.js';
 import { expected, SpillwayError } from '../protocols/errors.js';
 import { RESERVE_FILE } from '../protocols/files.js';
-import { encodeName } from '../protocols/names.js';
+import { encodeName, isEncodedName } from '../protocols/names.js';
 import type { Claim, Disk, Index, Ports } from '../protocols/ports.js';
 import { quote } from '../protocols/text.js';
 import { type Catalog, keeperOf, layoutChanged, nextCatalog, parseCatalog } from './catalog.js';
@@ -89,6 +89,13 @@ export class DataDirectory {
     return `${encodeName(queue)}/${encodeName(shard)}`;
   }
 
+  /** Their directories. A catalog that was written anew lacks those that were not configured since. */
+  async queuesOnDisk(): Promise<string[]> {
+    const path = join(this.lock.path, QUEUES);
+    await this.ports.disk.makeDirectory(path);
+    return (await this.#namesIn(path)).map((name) => join(path, name));
+  }
+
   /** Records the settings' queues, or throws and changes nothing. */
   async adopt(settings: Settings): Promise<void> {
     if (this.#unconfirmed) return;
@@ -146,17 +153,16 @@ export class DataDirectory {
 
   /** Without a catalog, each shard checks its own buckets, but nobody would miss a renamed shard. */
   async #checkShardNames({ layout, dataDir }: Settings): Promise<void> {
-    const { disk } = this.ports;
     const configured = new Set(layout.shards.map(({ name }) => encodeName(name)));
-    for (const queue of await disk.list(join(dataDir, QUEUES))) {
-      const shards = await disk.list(join(dataDir, QUEUES, queue.name));
-      const lost = shards.find(({ name }) => !configured.has(name));
+    for (const queue of await this.queuesOnDisk()) {
+      const lost = (await this.#namesIn(queue)).find((name) => !configured.has(name));
       if (lost)
-        throw layoutChanged(
-          keeperOf(dataDir),
-          `has a shard ${quote(lost.name)} that is not configured`,
-        );
+        throw layoutChanged(keeperOf(dataDir), `has a shard ${quote(lost)} that is not configured`);
     }
+  }
+
+  async #namesIn(directory: string): Promise<string[]> {
+    return (await this.ports.disk.list(directory)).map(({ name }) => name).filter(isEncodedName);
   }
 
   async #save(catalog: Catalog): Promise<void> {

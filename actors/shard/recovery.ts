@@ -5,6 +5,7 @@ import type { Task } from '../runtime/task.js';
 import { FrameView } from './format/frame.js';
 import { formatSegmentName, isSegmentHeader, SEGMENT_HEADER_BYTES } from './format/segment-file.js';
 import {
+  checkIdentity,
   DOUBTFUL_IDS,
   type Extent,
   extentOf,
@@ -26,6 +27,9 @@ import { Segment } from './log/segment.js';
 import type { ShardTools } from './shard-tools.js';
 import { UNFINISHED_SUFFIX } from './upkeep/compaction.js';
 import type { Upkeep } from './upkeep/upkeep.js';
+
+const HEAD_LOST =
+  "A shard's head file was lost, and is written anew. If its newest segments were lost too, nothing tells.";
 
 /**
  * Brings the log back from the last checkpoint and the frames after it, or from the journal alone.
@@ -53,6 +57,8 @@ export class Recovery {
       throw missingJournal(directory);
     log.identity = journal.head.state.identity;
     this.#extent = extentOf(journal.head, listed);
+    const headLost = journal.head.wholeSlots === 0 && listed.length > 0;
+    if (headLost && trustIndex) this.#checkEnds(listed);
 
     const restored = trustIndex && !tools.volatile && this.#restore(listed);
     if (!restored) yield* scope.tolerate(upkeep.checkpoints.wipe());
@@ -63,8 +69,22 @@ export class Recovery {
     let whole = !resumed || (yield* this.#replay(resumed, resumed.file as ListedFile));
     for (const segmentFile of rest) whole &&= yield* this.#open(segmentFile);
 
+    if (headLost) scope.logger.warn({ directory }, HEAD_LOST);
     yield* this.#tidy(files);
     return yield* this.#resume();
+  }
+
+  /** Without a head, only the last checkpoint tells of segments that are missing at either end. */
+  #checkEnds(listed: readonly SegmentFile[]): void {
+    const { snapshot } = this.upkeep.checkpoints.read() ?? {};
+    const kept = snapshot?.segments.filter(({ endId }) => endId > snapshot.firstId) ?? [];
+    if (kept.length === 0) return;
+    const [oldest, newest] = [kept[0]!, kept.at(-1)!];
+    const { last, file } = listed.at(-1)!;
+    if (oldest.first < listed[0]!.first) throw missingSegment(this.tools.directory, oldest.first);
+    if (newest.last > last) throw missingSegment(this.tools.directory, newest.last);
+    if (newest.last === last && newest.sizeBytes > file.sizeBytes)
+      throw corrupt(file.path, file.sizeBytes, 'the file ends too soon');
   }
 
   /** Takes the last checkpoint, if the files are the ones that it describes. */
@@ -128,7 +148,10 @@ export class Recovery {
     const reader = new SegmentReader(tools, journal, segment, file.sizeBytes, latest);
     for (let frames; (frames = yield* reader.next());) {
       log.firstId = Math.max(log.firstId, log.segments[0]!.fromId);
-      log.apply(new FrameView(new Slab(frames)));
+      const slab = new Slab(frames);
+      const first = new FrameView(slab);
+      if (first.next()) checkIdentity(first.notes, journal.head, file.path);
+      log.apply(new FrameView(slab));
       adopt();
       const unindexed = log.segments.at(-8)?.indexedBytes === 0;
       if (log.keys.fullness >= 1 || unindexed)

@@ -1,5 +1,6 @@
 import { join, relative, sep } from 'node:path';
 import { expected, invalidRequest } from '../../protocols/errors.js';
+import { encodeName } from '../../protocols/names.js';
 import type { Disk } from '../../protocols/ports.js';
 import type { ActorSystem } from '../actor-system.js';
 import { CATALOG, type DataDirectory } from '../data-directory.js';
@@ -61,9 +62,12 @@ async function copyIdle(
   source: DataDirectory,
   copy: Copy,
 ): Promise<void> {
-  for (const queue of source.queueNames.filter((name) => !topology.queues.has(name))) {
+  const listed = source.queueNames.map((name) => source.queueDirectory(name));
+  const idle = new Set([...listed, ...(await source.queuesOnDisk())]);
+  for (const name of topology.queues.keys()) idle.delete(source.queueDirectory(name));
+  for (const queue of idle) {
     for (const shard of topology.settings.layout.shards) {
-      const directory = source.shardDirectory(queue, shard.name);
+      const directory = join(queue, encodeName(shard.name));
       // A crash may have come between the catalog and the directory.
       await disk.makeDirectory(directory);
       await copy.take(relative(source.path, directory), await disk.list(directory));

@@ -106,7 +106,7 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
       'Start it, or name a running one with --url.',
     );
   }
-  const { isDataDirectory, isVacant } = await import('./stored.js');
+  const { isDataDirectory, isVacant, refuseAnothersDirectory } = await import('./stored.js');
   // In this order, a first start that ends between the two does not look like a stranger's files.
   const vacant = await isVacant(dataDir);
   const creating = !(await isDataDirectory(dataDir));
@@ -127,6 +127,7 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
         : 'Start the program that uses it, or give its configuration with --config FILE.',
     );
   }
+  refuseAnothersDirectory(dataDir);
   const { openDirectory } = await import('./own-system.js');
   const { changingConfig, lookingConfig } = await import('./opening-config.js');
   const { changes } = needs;

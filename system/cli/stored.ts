@@ -1,15 +1,38 @@
 /** What a directory holds, read without opening it. */
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeHead, HEAD_FILE, type HeadReading } from '../../actors/shard/journal/head.js';
+import { portError, systemCodeOf } from '../../protocols/errors.js';
 import { encodeName } from '../../protocols/names.js';
 import { isLockName } from '../adapters/directory-lock.js';
 import { type Catalog, parseCatalog } from '../catalog.js';
 import { CATALOG, QUEUES, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
+import { Exit, Failure } from './failure.js';
 
 /** The root of a new file system has this. */
 const LOST_AND_FOUND = 'lost+found';
+
+/** What may not be looked at is an error, and must not pass for missing. */
+export function exists(path: string): boolean {
+  try {
+    return Boolean(statSync(path));
+  } catch (error) {
+    if (systemCodeOf(error) === 'EACCES') throw portError(`look at ${path}`, error);
+    return false;
+  }
+}
+
+/** What root writes there, the directory's own program could not open. */
+export function refuseAnothersDirectory(dataDir: string): void {
+  const owner = statSync(join(dataDir, QUEUES), { throwIfNoEntry: false })?.uid;
+  if (process.geteuid?.() !== 0 || !owner) return;
+  throw new Failure(
+    Exit.unavailable,
+    `${dataDir} belongs to another user, who could not open the files that root would write.`,
+    `Run the command as that user: sudo -u '#${owner}' spillway …`,
+  );
+}
 
 /** Each subdirectory's path, with the name among `known` that it stands for. */
 export async function subdirectories(
@@ -17,7 +40,7 @@ export async function subdirectories(
   known: readonly { readonly name: string }[] = [],
 ): Promise<[name: string, path: string][]> {
   const names = new Map(known.map(({ name }) => [encodeName(name), name]));
-  const entries = existsSync(parent) ? await readdir(parent, { withFileTypes: true }) : [];
+  const entries = exists(parent) ? await readdir(parent, { withFileTypes: true }) : [];
   return entries
     .filter((entry) => !entry.isFile())
     .map(({ name }) => [names.get(name) ?? name, join(parent, name)]);
@@ -25,7 +48,7 @@ export async function subdirectories(
 
 /** Without a catalog it takes a journal, since any project may have a directory named `queues`. */
 export async function isDataDirectory(dataDir: string): Promise<boolean> {
-  if ([CATALOG, UNFINISHED_BACKUP].some((name) => existsSync(join(dataDir, name)))) return true;
+  if ([CATALOG, UNFINISHED_BACKUP].some((name) => exists(join(dataDir, name)))) return true;
   for (const [, queue] of await subdirectories(join(dataDir, QUEUES))) {
     for (const [, shard] of await subdirectories(queue)) {
       const names = await readdir(shard);
@@ -37,18 +60,18 @@ export async function isDataDirectory(dataDir: string): Promise<boolean> {
 
 /** Missing, empty, or taken by a first start that has not got as far as the catalog. */
 export async function isVacant(directory: string): Promise<boolean> {
-  const names = existsSync(directory) ? await readdir(directory) : [];
+  const names = exists(directory) ? await readdir(directory) : [];
   return names.some(isLockName) || names.every((name) => name === LOST_AND_FOUND);
 }
 
 /** Unset if it is missing. */
 export async function readCatalog(dataDir: string): Promise<Catalog | undefined> {
   const path = join(dataDir, CATALOG);
-  return existsSync(path) ? parseCatalog(await readFile(path, 'utf8'), path) : undefined;
+  return exists(path) ? parseCatalog(await readFile(path, 'utf8'), path) : undefined;
 }
 
 export function refuseUnfinishedBackup(dataDir: string): void {
-  if (existsSync(join(dataDir, UNFINISHED_BACKUP))) throw unfinishedBackup(dataDir);
+  if (exists(join(dataDir, UNFINISHED_BACKUP))) throw unfinishedBackup(dataDir);
 }
 
 export function shardDirectory(dataDir: string, queue: string, shard: string): string {
@@ -57,5 +80,5 @@ export function shardDirectory(dataDir: string, queue: string, shard: string): s
 
 export async function readHead(directory: string): Promise<HeadReading> {
   const path = join(directory, HEAD_FILE);
-  return decodeHead(existsSync(path) ? await readFile(path) : Buffer.of(), path);
+  return decodeHead(exists(path) ? await readFile(path) : Buffer.of(), path);
 }

@@ -4,7 +4,7 @@ import type { Dump, DumpMemory, DumpNode } from '../../protocols/dump.js';
 import { formatBytes, printable } from '../../protocols/text.js';
 import { factsOf, type Part, partsOf } from './facts.js';
 import { numberIn } from './nodes.js';
-import { isTroubled, LONG_WAIT_MS } from './trouble.js';
+import { isFailing, isTroubled, LONG_WAIT_MS } from './trouble.js';
 import { formatCount } from './wording.js';
 
 const COLUMNS = 100;
@@ -66,9 +66,10 @@ function wrap(
 
 /** Higher for an actor that an operator would want to see, or that has one below it. */
 function interestOf(node: DumpNode): number {
-  if (isTroubled(node) || partsOf(node).some(({ troubled }) => troubled)) return Infinity;
+  if (isFailing(node) || partsOf(node).some(({ troubled }) => troubled)) return Infinity;
   const waits = (node.waiting?.forMs ?? 0) >= LONG_WAIT_MS;
-  const own = waits ? Number.MAX_VALUE : numberIn(node, 'lag') + node.handled;
+  const usual = isTroubled(node) ? Number.MAX_VALUE : numberIn(node, 'lag') + node.handled;
+  const own = waits ? Math.max(usual, Number.MAX_VALUE / 2) : usual;
   return node.children.reduce((highest, child) => Math.max(highest, interestOf(child)), own);
 }
 

@@ -28,13 +28,18 @@ export function isTroubledMember(member: MemberDetails): boolean {
 
 /** About the actor itself, and not its members or children. */
 export function isTroubled(node: DumpNode): boolean {
+  return isFailing(node) || (numberIn(node, 'lag') > 0 && listIn(node, 'members').length === 0);
+}
+
+/** The trouble that comes first where not all can be shown. A group may be idle on purpose. */
+export function isFailing(node: DumpNode): boolean {
   return (
+    node.details.damage !== undefined ||
     node.status === 'failed' ||
     node.status === 'restarting' ||
     node.recentCrashes > 0 ||
     node.refusal !== undefined ||
     diskWaitMs(node) >= SLOW_DISK_MS ||
-    numberIn(node, 'reservationWaitMs') >= LONG_WAIT_MS ||
-    (numberIn(node, 'lag') > 0 && listIn(node, 'members').length === 0)
+    numberIn(node, 'reservationWaitMs') >= LONG_WAIT_MS
   );
 }

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chownSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { truncateSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { verifyDirectory } from '../../system/cli/verify/directory.js';
+import { nextBatch } from '../groups/support.js';
+import { KEY_ON, THREE_SHARDS } from '../support/queues.js';
 import { failure, filesUnder, inSandbox } from '../support/sandbox.js';
 import { assertFailed, stored, useCommands } from './support.js';
 
@@ -148,6 +151,71 @@ describe('spillway verify', () => {
     assert.match((await cli.run(['verify'])).stdout, /Any group that was created .* is gone/);
     const { shards } = JSON.parse(await cli.output(['verify', '--salvage', '--json']));
     assert.deepEqual([shards[0].lostGroups, shards[0].groupsInDoubt], [['g'], true]);
+    const queue = (await cli.start(CONFIG)).queue('q');
+    await queue.publish({ payload: 'next' });
+    assert.equal((await queue.stats()).groups.g.lag, 1);
+  });
+
+  for (const [lost, harm, kept] of [
+    ['record', (path) => flip(path, readFileSync(path).indexOf('slow')), ['before']],
+    ['segment', (path) => rmSync(path), []],
+    ['directory', (path) => rmSync(join(path, '..'), { recursive: true }), []],
+  ]) {
+    it(`puts a group back from another shard, with its filter, after the loss of its ${lost}`, async () => {
+      const config = { ...CONFIG, sharding: THREE_SHARDS };
+      const options = { from: 'end', routingKey: 'r', minBatch: 1 };
+      const publish = (queue, payload, routingKey = 'r') =>
+        queue.publish({ payload, routingKey, shardingKey: KEY_ON.a });
+      const first = await cli.start(config);
+      await publish(first.queue('q'), 'opens the segment', 'other');
+      await first.queue('q').joinGroup('slow', options).poll();
+      await publish(first.queue('q'), 'before');
+      await first.close();
+      rmSync(join(cli.dataDir(), 'index'), { recursive: true });
+      harm(segmentsIn(cli.dataDir())[0].path);
+      assert.match(await cli.output(['verify', '--salvage']), /"slow" has lost .* an earlier one/);
+      assert.match(await cli.output(['verify']), /\n\nNo damage/);
+      const queue = (await cli.start(config)).queue('q');
+      await publish(queue, 'after');
+      assert.equal((await queue.stats()).groups.slow.lag, kept.length + 1);
+      const { messages } = await nextBatch(queue.joinGroup('slow', options));
+      assert.deepEqual(
+        messages.map(({ payload }) => payload),
+        [...kept, 'after'],
+      );
+    });
+  }
+
+  it("mends a segment's version, and loses nothing", async () => {
+    await fill(await cli.start(CONFIG), 2, 10);
+    flip(segmentsIn(cli.dataDir())[0].path, 4);
+    assert.match(await cli.output(['verify', '--salvage']), /format version[^]*Lost ids: none/);
+    assert.equal((await ids(await cli.start(CONFIG))).length, 20);
+  });
+
+  it('refuses the files of another shard', async () => {
+    const system = await cli.start({ ...CONFIG, sharding: THREE_SHARDS });
+    for (const shardingKey of Object.values(KEY_ON))
+      await system.queue('q').publish({ payload: 1, shardingKey });
+    await system.close();
+    const at = (name) => join(cli.dataDir(), 'queues', 'q', name);
+    for (const [from, to] of ['ax', 'ba', 'xb']) renameSync(at(from), at(to));
+    assertFailed(await cli.run(['verify']), 5, /buckets .* another shard's/);
+    const [one, other] = segmentsIn(cli.dataDir());
+    writeFileSync(one.path, readFileSync(other.path));
+    assertFailed(await cli.run(['verify', '--salvage']), 5, /\.seg is from another shard/);
+  });
+
+  it("writes nothing as root in another user's directory", async function () {
+    if (process.geteuid() !== 0) this.skip();
+    await fill(await cli.start(CONFIG), 1, 10);
+    chownSync(join(cli.dataDir(), 'queues'), 65534, 65534);
+    for (const command of [
+      ['verify', '--salvage'],
+      ['stats', '-c', cli.configure(CONFIG)],
+    ])
+      assertFailed(await cli.run(command), 4, /sudo -u '#65534'/);
+    assert.match(await cli.output(['verify']), /No damage/);
   });
 
   it('finds, as a start does, that the oldest segment has lost all of its frames', async () => {
@@ -214,6 +282,8 @@ describe('spillway verify', () => {
           kept.map((id) => `<${id}>`),
         );
         assert((await system.queue('q').publish({ payload: 'next' })).id > 220);
+        const { lag } = (await system.queue('q').stats()).groups.g;
+        assert(lag > kept.filter((id) => id > 10).length, `a lag of ${lag}`);
       }),
     );
     await fc.assert(property, { seed: 11, numRuns: 15 });

@@ -98,6 +98,25 @@ describe('the dump', () => {
     }
   });
 
+  it('shows a failing handler before the groups that are only idle', async () => {
+    const sw = await sandbox().start({ queues: ['q'], orchestrator: { rebalance_timeout: 0 } });
+    const queue = sw.queue('q');
+    await queue.publish({ payload: 1 });
+    for (const number of range(20)) {
+      await using member = queue.joinGroup(`idle${number}`, { minBatch: 1 });
+      await member.poll();
+    }
+    await using _worker = queue.consume('stuck', () => assert.fail(), { retries: 0 });
+    const groups = () => nodesOf(sw, 'ConsumerGroup').map(({ details }) => details);
+    await until(
+      () =>
+        groups().every(({ lag }) => lag === 1) &&
+        groups().some(({ members }) => members[0]?.troubles?.length),
+      { pauseMs: 2 },
+    );
+    assert.match(formatDump(sw.dump()), /q\.stuck \[ConsumerGroup\]/);
+  });
+
   it('works after a close', async () => {
     const sw = await sandbox().start({ queues: ['q'] });
     await sw.close();

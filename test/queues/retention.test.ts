@@ -102,6 +102,16 @@ describe('retention', () => {
       await fill(restarted, range(10), 100);
     });
 
+    it('counts no duplicate towards the size of a batch', async () => {
+      const { queue } = await startWith({ max_bytes: 250 }, { deduplication_mode: 'keep_first' });
+      const repeats = range(5).map((number) => ({
+        payload: numbered(number, 100),
+        deduplicationKey: 'k',
+      }));
+      await queue.publishBatch(repeats);
+      assert.deepEqual(await read(queue), [0]);
+    });
+
     it('lets a full keep_latest queue take updates', async () => {
       const { queue } = await startWith({ max_bytes: 101 }, { deduplication_mode: 'keep_latest' });
       for (const number of range(3)) {

@@ -106,6 +106,52 @@ describe('damaged files', () => {
     });
   }
 
+  for (const [end, index] of [
+    ['oldest', 0],
+    ['newest', -1],
+  ]) {
+    it(`misses the ${end} segment by the index, when the head is lost with it`, async () => {
+      const { path } = (await store()).at(index);
+      for (const lost of [path, headPath()]) rmSync(lost);
+      const missing = failure('CORRUPT', new RegExp(`${basename(path)}.*missing`));
+      const first = await startQueue(sandbox());
+      await assert.rejects(read(first.queue), missing);
+      await assert.rejects(read((await first.restart()).queue), missing);
+    });
+  }
+
+  it('warns of a lost head', async () => {
+    await store();
+    rmSync(headPath());
+    assert.deepEqual(await read((await startQueue(sandbox())).queue), NUMBERS);
+    assert.match(
+      sandbox().logs.find(({ level }) => level === 'warn').message,
+      /head file was lost/,
+    );
+  });
+
+  it("delivers nothing from another queue's segment, though its ids fit", async () => {
+    const system = await sandbox().start({ queues: ['other', 'q'] });
+    await fill(system.queue('other'), [1], 4);
+    await fill(system.queue('q'), [2], 4);
+    await system.close();
+    const [other, own] = segmentsOf(sandbox());
+    cpSync(other.path, own.path);
+    removeIndex(sandbox());
+    const { queue } = await startQueue(sandbox());
+    await assert.rejects(read(queue), failure('CORRUPT', /from another shard or queue/));
+  });
+
+  it('backs up a queue that a new catalog lacks, among stray files', async () => {
+    await store();
+    rmSync(join(sandbox().dataDir, 'catalog.json'));
+    for (const stray of ['.DS_Store', 'q/.DS_Store'])
+      writeFileSync(join(sandbox().dataDir, 'queues', stray), '');
+    const data_dir = join(sandbox().directory, 'backup');
+    await (await sandbox().start({ queues: ['other'] })).backup(data_dir);
+    assert.deepEqual(await read((await startQueue(sandbox(), {}, { data_dir })).queue), NUMBERS);
+  });
+
   it('writes a lost head only once the whole journal is replayed', async () => {
     const first = await startQueue(sandbox());
     await fill(first.queue, range(10), 1024 * KiB, 1);

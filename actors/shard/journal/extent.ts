@@ -1,5 +1,7 @@
 /** What a head file says of its journal: where it starts, and how much of it has to be whole. */
+import { SpillwayError } from '../../../protocols/errors.js';
 import { ID_LEASE } from '../../../protocols/limits.js';
+import type { Note } from '../format/frame.js';
 import type { SegmentName } from '../format/segment-file.js';
 import type { HeadReading, HeadState } from './head.js';
 import type { SegmentFile } from './segment-listing.js';
@@ -21,6 +23,15 @@ export function extentOf(
   return wholeSlots === 0 && last
     ? { firstSegment, syncedSegment: last.last, syncedBytes: last.file.sizeBytes }
     : { firstSegment, syncedSegment: state.syncedSegment, syncedBytes: state.syncedBytes };
+}
+
+/** Throws if a frame opens a segment of another shard or queue, whose ids may fit by chance. */
+export function checkIdentity([note]: readonly Note[], head: HeadReading, path: string): void {
+  if (note?.type !== 'opening' || head.wholeSlots === 0 || note.identity === head.state.identity)
+    return;
+  const problem = `${path} is from another shard or queue than the head beside it.`;
+  const advice = 'Put the right file there, or delete the stray one and run `spillway verify`.';
+  throw new SpillwayError('CORRUPT', `${problem} ${advice}`);
 }
 
 /** `Infinity` for a segment that was synced to its end. */

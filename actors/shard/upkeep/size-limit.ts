@@ -29,8 +29,8 @@ export class SizeLimit {
     return this.applies && this.#dropsOldest && this.#excessBytes(0) > 0;
   }
 
-  /** Makes room for a publication by dropping what is committed, or refuses it. */
-  *admit({ sizeBytes, audience }: Publication, growthBytes: number): Task {
+  /** Makes room for the `sizeBytes` that a publication stores by dropping what is committed, or refuses it. */
+  *admit({ audience }: Publication, sizeBytes: number, growthBytes: number): Task {
     const limit = (): string =>
       `retention.max_bytes of ${quote(this.tools.settings().name)} is ${this.#maxBytes}`;
     if (sizeBytes > this.#maxBytes) {

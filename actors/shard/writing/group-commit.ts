@@ -97,7 +97,8 @@ export class GroupCommit {
     // are used, and it notices a holder that was trimmed meanwhile.
     const hashes = hashesOf(publication);
     const stored = hashes.map((hash) => hash && log.keys.find(hash));
-    let growthBytes = 0;
+    let storedBytes = 0;
+    let replacedBytes = 0;
     for (; index < publication.drafts.length; index++) {
       const draft = publication.drafts[index]!;
       const hash = hashes[index];
@@ -115,11 +116,13 @@ export class GroupCommit {
         holders.set(slotOf(hash), { id: this.nextId, sizeBytes, draft, displaced });
         this.hashes.push(hash);
       }
-      growthBytes += draft.sizeBytes - (holder?.sizeBytes ?? 0);
+      storedBytes += draft.sizeBytes;
+      replacedBytes += holder?.sizeBytes ?? 0;
       outcomes.accept(tools.shardName, this.nextId, 1, holder !== undefined);
       this.#store(publication, draft, holder !== undefined);
     }
-    if (this.sizeLimit.applies) yield* this.sizeLimit.admit(publication, growthBytes);
+    if (this.sizeLimit.applies)
+      yield* this.sizeLimit.admit(publication, storedBytes, storedBytes - replacedBytes);
     return outcomes;
   }
 

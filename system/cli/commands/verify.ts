@@ -1,11 +1,14 @@
+import { readdir } from 'node:fs/promises';
+import { systemCodeOf } from '../../../protocols/errors.js';
+import type { Claim } from '../../../protocols/ports.js';
 import { formatBytes, printable, quote } from '../../../protocols/text.js';
-import { lockDirectory } from '../../adapters/directory-lock.js';
+import { isAlive, isLockName, lockDirectory } from '../../adapters/directory-lock.js';
 import { CATALOG } from '../../data-directory.js';
 import { counted, formatRange } from '../../inspect/wording.js';
 import { Exit, Failure } from '../failure.js';
 import { toJson } from '../json-line.js';
 import { findPlace, noDataDirectory, type PlaceOptions, withPath } from '../place.js';
-import { isDataDirectory } from '../stored.js';
+import { isDataDirectory, refuseAnothersDirectory } from '../stored.js';
 import { table } from '../table.js';
 import { stdout } from '../terminal.js';
 import { verifyDirectory } from '../verify/directory.js';
@@ -33,9 +36,17 @@ function describeDamage(findings: Findings): string[] {
     ...places,
     `  Lost ids: ${lostIds.map(describeLoss).join(', ') || (endUnknown ? 'unknown' : 'none')}`,
     ...(endUnknown ? ['  Messages may be lost: nothing tells where the journal ended.'] : []),
-    ...lostGroups.map((name) => `  The group ${quote(name)} has lost its place on this shard.`),
+    ...lostGroups.map((name) => {
+      const back = findings.recalledGroups.includes(name)
+        ? ' A salvage gives it an earlier one.'
+        : '';
+      return `  The group ${quote(name)} has lost its place on this shard.${back}`;
+    }),
     ...(groupsInDoubt
-      ? ['  Any group that was created in a lost stretch is gone from this shard.']
+      ? [
+          '  Any group that was created in a lost stretch is gone, unless another shard or the index has it.',
+          "  Join such a group from 'start' before retention drops its backlog.",
+        ]
       : []),
   ];
 }
@@ -78,11 +89,24 @@ function describe(verdict: Verdict): string[] {
   ];
 }
 
+/** One that cannot be written, such as a backup, is read without a lock unless it has one. */
+async function lockToRead(dataDir: string): Promise<Pick<Claim, 'release'> | undefined> {
+  try {
+    return await lockDirectory(dataDir);
+  } catch (error) {
+    if (!['EACCES', 'EROFS'].includes(systemCodeOf(error) ?? '')) throw error;
+    for (const name of (await readdir(dataDir)).filter(isLockName))
+      if (await isAlive(dataDir, name)) return undefined;
+    return { release: () => Promise.resolve() };
+  }
+}
+
 export async function run(path: string | undefined, options: Options): Promise<void> {
   const place = await findPlace(await withPath(path, options));
   const { dataDir } = place;
   if (!(await isDataDirectory(dataDir))) throw noDataDirectory(place);
-  const lock = await lockDirectory(dataDir);
+  if (options.salvage) refuseAnothersDirectory(dataDir);
+  const lock = await (options.salvage ? lockDirectory(dataDir) : lockToRead(dataDir));
   if (!lock) {
     const advice = 'Stop the program that runs there, or verify a copy made by `spillway backup`.';
     throw new Failure(Exit.unavailable, `${dataDir} is in use.`, advice);

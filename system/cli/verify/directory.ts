@@ -1,23 +1,18 @@
 /** Verifies a whole data directory, under its lock. */
 import { join, relative } from 'node:path';
-import { expected } from '../../../protocols/errors.js';
+import { isDeepStrictEqual } from 'node:util';
+import { expected, SpillwayError } from '../../../protocols/errors.js';
 import { systemDisk } from '../../adapters/disk.js';
 import type { Catalog } from '../../catalog.js';
 import { CATALOG, INDEX, QUEUES } from '../../data-directory.js';
 import { readCatalog, refuseUnfinishedBackup, shardDirectory, subdirectories } from '../stored.js';
 import { Examination } from './examination.js';
 import { type Findings, findingsOf, type Verdict } from './findings.js';
-import { recallGroups } from './indexed-groups.js';
-import { salvageShard, setAside } from './salvage.js';
+import { recallFromIndex, recallFromOtherShards, type Shard } from './lost-groups.js';
+import { type Place, salvageShard, setAside } from './salvage.js';
 
 /** Where the damaged originals go, in a directory for each salvage. */
 const ASIDE = 'damaged';
-
-interface Shard {
-  readonly queue: string;
-  readonly shard: string;
-  readonly examination: Examination;
-}
 
 async function examineCatalog(dataDir: string): Promise<Catalog | 'missing' | 'damaged'> {
   try {
@@ -48,22 +43,40 @@ async function examineShards(dataDir: string, catalog: Catalog | undefined): Pro
   return shards;
 }
 
+/** What the catalog says that a shard's segments open with. */
+function placeOf({ queue, shard }: Shard, { layout, queues }: Catalog): Place | undefined {
+  const { bucketCount, partitions } = layout;
+  const buckets = layout.shards.find(({ name }) => name === shard)?.buckets;
+  const { disabledFilters = [] } = queues.find(({ name }) => name === queue) ?? {};
+  return buckets && { bucketCount, buckets, partitions, disabledFilters };
+}
+
+function checkPlace(shard: Shard, catalog: Catalog): void {
+  const { opening, directory } = shard.examination;
+  const buckets = placeOf(shard, catalog)?.buckets;
+  if (!opening || !buckets || isDeepStrictEqual(opening.buckets, buckets)) return;
+  const problem = `${directory} holds the buckets ${JSON.stringify(opening.buckets)}, which are another shard's.`;
+  throw new SpillwayError('CORRUPT', `${problem} Put each shard's directory back in its place.`);
+}
+
 /** Resolves to where the originals are. */
 async function salvage(
   dataDir: string,
   shards: readonly Shard[],
-  catalogDamaged: boolean,
+  catalog: Catalog | 'missing' | 'damaged',
 ): Promise<string> {
   const aside = join(dataDir, ASIDE, new Date().toISOString().replaceAll(':', '-'));
   // The index has offsets into the old files. A start rebuilds it, and the catalog too.
   await systemDisk.remove(join(dataDir, INDEX));
-  if (catalogDamaged) {
+  if (catalog === 'damaged') {
     await setAside([join(dataDir, CATALOG)], aside);
     await systemDisk.remove(join(dataDir, CATALOG));
   }
   await systemDisk.syncDirectory(dataDir);
-  for (const { examination } of shards.filter(({ examination }) => examination.damaged)) {
-    await salvageShard(examination, join(aside, relative(dataDir, examination.directory)));
+  for (const shard of shards.filter(({ examination }) => examination.damaged)) {
+    const { examination } = shard;
+    const place = typeof catalog === 'string' ? examination.opening : placeOf(shard, catalog);
+    await salvageShard(examination, place, join(aside, relative(dataDir, examination.directory)));
   }
   return aside;
 }
@@ -74,11 +87,11 @@ export async function verifyDirectory(dataDir: string, salvages: boolean): Promi
   const read = await examineCatalog(dataDir);
   const catalog = typeof read === 'string' ? undefined : read;
   const examined = await examineShards(dataDir, catalog);
-  if (salvages)
-    await recallGroups(
-      dataDir,
-      examined.map(({ examination }) => examination),
-    );
+  if (catalog) {
+    for (const shard of examined) checkPlace(shard, catalog);
+    recallFromOtherShards(examined, catalog.layout);
+  }
+  if (salvages) await recallFromIndex(examined, dataDir);
   const shards = examined.map(({ queue, shard, examination }): Findings => ({
     queue,
     shard,
@@ -87,7 +100,6 @@ export async function verifyDirectory(dataDir: string, salvages: boolean): Promi
   const catalogDamaged = read === 'damaged';
   const damaged = catalogDamaged || examined.some(({ examination }) => examination.damaged);
   const notes = read === 'missing' ? [`${CATALOG} is missing. A start writes it again.`] : [];
-  const originals =
-    damaged && salvages ? await salvage(dataDir, examined, catalogDamaged) : undefined;
+  const originals = damaged && salvages ? await salvage(dataDir, examined, read) : undefined;
   return { dataDir, damaged, catalogDamaged, shards, notes, originals };
 }

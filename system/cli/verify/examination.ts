@@ -1,5 +1,4 @@
 /** Reads all of one shard's journal, and goes on past damage where a start would stop. */
-import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Field, FRAME_HEADER_BYTES, FrameView } from '../../../actors/shard/format/frame.js';
@@ -10,6 +9,7 @@ import {
   type SegmentName,
 } from '../../../actors/shard/format/segment-file.js';
 import {
+  checkIdentity,
   DOUBTFUL_IDS,
   type Extent,
   extentOf,
@@ -23,7 +23,9 @@ import { Slab } from '../../../protocols/payloads.js';
 import type { DirectoryEntry } from '../../../protocols/ports.js';
 import type { GroupState } from '../../../protocols/shard.js';
 import { systemDisk } from '../../adapters/disk.js';
-import { readHead } from '../stored.js';
+import { exists, readHead } from '../stored.js';
+
+const OTHER_VERSION = "its format version is not the head's";
 
 /** Bytes of a segment that hold no whole frame, or a place where some are missing. */
 export interface Gap {
@@ -58,7 +60,8 @@ export class Examination {
   torn: { readonly path: string; readonly offset: number } | undefined;
   opening: OpeningNote | undefined;
   readonly #groups = new GroupCursors();
-  readonly #groupsSeen = new Set<string>();
+  /** With a state to go on from, if one is known. */
+  readonly #groupsSeen = new Map<string, GroupState | undefined>();
   readonly #groupsDeleted = new Set<string>();
   #gapSinceOpening = false;
   /** Gaps since the last whole frame. */
@@ -77,7 +80,7 @@ export class Examination {
   }
 
   static async of(directory: string): Promise<Examination> {
-    const gone = !existsSync(directory);
+    const gone = !exists(directory);
     const files = gone ? [] : await systemDisk.list(directory);
     const examination = new Examination(directory, gone, await readHead(directory), files);
     await examination.#run();
@@ -104,15 +107,32 @@ export class Examination {
     return Math.max(state.idLimit, this.#nextId ?? 0) + (wholeSlots < 2 ? DOUBTFUL_IDS : 0);
   }
 
-  /** Groups that some frame or the index names, and whose state on this shard was in a gap. */
-  get lostGroups(): string[] {
-    const known = new Set(this.#groups.all.map(({ name }) => name));
-    return [...this.#groupsSeen].filter((name) => !known.has(name));
+  get groups(): GroupState[] {
+    return this.#groups.all;
   }
 
-  /** Takes note of groups that existed at some time. */
+  /** Groups that are named somewhere, and whose state on this shard was in a gap. */
+  get lostGroups(): string[] {
+    const known = new Set(this.groups.map(({ name }) => name));
+    return [...this.#groupsSeen.keys()].filter((name) => !known.has(name));
+  }
+
+  /** Those of them that a salvage can put back. */
+  get recalledGroups(): GroupState[] {
+    return this.lostGroups.flatMap((name) => this.#groupsSeen.get(name) ?? []);
+  }
+
+  /** Where a frame goes that follows all others, once the gaps are bridged. */
+  get end(): { readonly id: number; readonly timestamp: number } {
+    const bridged = this.segments.some(({ gaps }) => gaps.some(({ open }) => open));
+    const id = bridged ? this.idLimit : (this.#nextId ?? this.head.state.firstId);
+    return { id, timestamp: this.#timestamp };
+  }
+
+  /** Takes note of groups that existed at some time. The last word on each counts. */
   recall(groups: readonly GroupState[]): void {
-    for (const { name } of groups) if (!this.#groupsDeleted.has(name)) this.#groupsSeen.add(name);
+    for (const group of groups)
+      if (!this.#groupsDeleted.has(group.name)) this.#groupsSeen.set(group.name, group);
   }
 
   async #run(): Promise<void> {
@@ -146,11 +166,10 @@ export class Examination {
 
   #read(segment: ExaminedSegment, bytes: Buffer): void {
     const synced = syncedBytesOf(segment, this.extent);
-    const wholeUpTo = synced === Infinity ? Math.max(bytes.length, SEGMENT_HEADER_BYTES) : synced;
     const frame = new FrameView(new Slab(bytes));
-    let problem = isSegmentHeader(bytes, segment.path)
-      ? undefined
-      : 'it does not start as a segment';
+    let problem = this.#checkHeader(bytes, segment.path);
+    const allWhole = synced === Infinity || problem === OTHER_VERSION;
+    const wholeUpTo = allWhole ? Math.max(bytes.length, SEGMENT_HEADER_BYTES) : synced;
     let offset = (segment.endOffset = problem ? 0 : SEGMENT_HEADER_BYTES);
     let messagesBefore = this.messages;
     this.sizeBytes += bytes.length;
@@ -160,7 +179,7 @@ export class Examination {
         problem = this.#check(frame, offset, segment);
       }
       if (!problem) {
-        this.#take(frame);
+        this.#take(frame, segment.path);
         offset = frame.end;
         if (frame.continued) continue;
       } else if (segment.endOffset >= wholeUpTo) {
@@ -176,6 +195,16 @@ export class Examination {
       }
       segment.endOffset = offset;
       messagesBefore = this.messages;
+    }
+  }
+
+  #checkHeader(bytes: Buffer, path: string): string | undefined {
+    try {
+      return isSegmentHeader(bytes, path) ? undefined : 'it does not start as a segment';
+    } catch (error) {
+      // The version has no checksum here. A newer release would have raised the head's first.
+      if (this.headLost) throw error;
+      return OTHER_VERSION;
     }
   }
 
@@ -220,12 +249,14 @@ export class Examination {
     return undefined;
   }
 
-  #take(frame: FrameView): void {
+  #take(frame: FrameView, path: string): void {
+    const { notes } = frame;
+    checkIdentity(notes, this.head, path);
     this.#closeGaps(frame.fromId);
     this.#nextId = frame.endId;
     this.#timestamp = frame.timestamp;
     this.messages += frame.count;
-    for (const note of frame.notes) this.#takeNote(note);
+    for (const note of notes) this.#takeNote(note);
   }
 
   #takeNote(note: Note): void {
@@ -236,7 +267,7 @@ export class Examination {
       this.#gapSinceOpening = false;
       return this.#groups.restore(note.groups);
     }
-    if (note.type === 'commit') this.#groupsSeen.add(note.name);
+    if (note.type === 'commit') this.#groupsSeen.set(note.name, undefined);
     if (note.type === 'group') this.#groupsDeleted.delete(note.group.name);
     if (note.type === 'groupDeleted') {
       this.#groupsSeen.delete(note.name);

@@ -30,6 +30,8 @@ export interface Findings {
   /** The head is lost, so messages may be too, beyond `lostIds`. */
   readonly endUnknown: boolean;
   readonly lostGroups: readonly string[];
+  /** Those of them that a salvage puts back. */
+  readonly recalledGroups: readonly string[];
   /** Groups may be gone that `lostGroups` does not name. */
   readonly groupsInDoubt: boolean;
   /** What a start puts right by itself. */
@@ -96,6 +98,7 @@ export function findingsOf(
       .filter(({ from, to }) => from <= to),
     endUnknown: examination.headLost,
     lostGroups: examination.lostGroups,
+    recalledGroups: examination.recalledGroups.map(({ name }) => name),
     groupsInDoubt: examination.groupsInDoubt,
     notes,
   };

@@ -8,12 +8,18 @@ import { copyFile, open, readFile, rename } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Note, OpeningNote } from '../../../actors/shard/format/frame.js';
 import { FrameWriter } from '../../../actors/shard/format/frame-writer.js';
-import { SEGMENT_HEADER_BYTES, segmentHeader } from '../../../actors/shard/format/segment-file.js';
+import {
+  formatSegmentName,
+  SEGMENT_HEADER_BYTES,
+  segmentHeader,
+} from '../../../actors/shard/format/segment-file.js';
 import { HEAD_FILE, headFile } from '../../../actors/shard/journal/head.js';
 import { UNFINISHED_SUFFIX } from '../../../actors/shard/upkeep/compaction.js';
 import { systemDisk } from '../../adapters/disk.js';
 import { writeSynced } from '../../durable-files.js';
 import type { Examination, ExaminedSegment, Gap } from './examination.js';
+
+export type Place = Pick<OpeningNote, 'bucketCount' | 'buckets' | 'partitions' | 'disabledFilters'>;
 
 async function syncFile(path: string): Promise<void> {
   await using file = await open(path, 'r');
@@ -52,6 +58,7 @@ function bridge(gap: Gap, opening: OpeningNote | undefined): Buffer {
 async function rewrite(
   segment: ExaminedSegment,
   opening: OpeningNote | undefined,
+  tail: readonly Buffer[],
 ): Promise<number> {
   const bytes = segment.missing ? Buffer.of() : await readFile(segment.path);
   const pieces = [segmentHeader()];
@@ -60,25 +67,50 @@ async function rewrite(
     pieces.push(bytes.subarray(offset, gap.offset), bridge(gap, opening));
     offset = gap.endOffset;
   }
-  pieces.push(bytes.subarray(offset, segment.endOffset));
+  pieces.push(bytes.subarray(offset, segment.endOffset), ...tail);
   const content = Buffer.concat(pieces);
   await replaceFile(segment.path, content);
   return content.length;
 }
 
+/** A last frame that lists the groups again, with those that were lost. None if none was. */
+function regroup(examination: Examination, place: Place | undefined, identity: number): Buffer[] {
+  const { groups, recalledGroups, end } = examination;
+  if (!place || recalledGroups.length === 0) return [];
+  const notes: Note[] = [
+    { ...place, type: 'opening', identity, groups: [...groups, ...recalledGroups] },
+  ];
+  const { id, timestamp } = end;
+  return [new FrameWriter({ fromId: id, endId: id, timestamp, notes, entries: [] }).write()];
+}
+
+/** For a shard that has none left. */
+function firstSegment({ directory, extent }: Examination): ExaminedSegment {
+  const name = { first: extent.firstSegment, last: extent.firstSegment, generation: 0 };
+  const path = join(directory, formatSegmentName(name));
+  return { ...name, path, missing: true, gaps: [], endOffset: 0 };
+}
+
 /** The head comes last. Until then, a salvage that is cut short leaves damage that is reported. */
-export async function salvageShard(examination: Examination, aside: string): Promise<void> {
+export async function salvageShard(
+  examination: Examination,
+  place: Place | undefined,
+  aside: string,
+): Promise<void> {
   const { directory, head, extent, opening, idLimit } = examination;
-  const damaged = examination.segments.filter(({ gaps }) => gaps.length > 0);
+  const identity = opening?.identity ?? (head.state.identity || randomInt(1, 2 ** 32));
+  const tail = regroup(examination, place, identity);
+  const last = examination.segments.at(-1) ?? firstSegment(examination);
+  const damaged = new Set(examination.segments.filter(({ gaps }) => gaps.length > 0));
+  if (tail.length > 0) damaged.add(last);
   const headPath = join(directory, HEAD_FILE);
-  await setAside([headPath, ...damaged.map(({ path }) => path)], aside);
+  await setAside([headPath, ...[...damaged].map(({ path }) => path)], aside);
   await systemDisk.makeDirectory(directory);
   let { syncedBytes } = extent;
   for (const segment of damaged) {
-    const sizeBytes = await rewrite(segment, opening);
+    const sizeBytes = await rewrite(segment, opening, segment === last ? tail : []);
     if (segment.last === extent.syncedSegment) syncedBytes = sizeBytes;
   }
-  const identity = opening?.identity ?? (head.state.identity || randomInt(1, 2 ** 32));
   const { content } = headFile({ ...head.state, ...extent, syncedBytes, identity, idLimit });
   await replaceFile(headPath, content);
 }

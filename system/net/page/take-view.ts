@@ -5,7 +5,7 @@ import type { ActorSystem } from '../../actor-system.js';
 import { takeDump } from '../../inspect/dump.js';
 import { factsOf, partsOf } from '../../inspect/facts.js';
 import { allNodes, listIn, numberIn } from '../../inspect/nodes.js';
-import { isTroubled } from '../../inspect/trouble.js';
+import { isFailing, isTroubled } from '../../inspect/trouble.js';
 import { counted } from '../../inspect/wording.js';
 import type { GroupView, Stretch, Twig, View } from './view.js';
 
@@ -16,11 +16,12 @@ function sum<Item>(items: Iterable<Item>, read: (item: Item) => number): number 
 }
 
 function twigOf(node: DumpNode): Twig {
-  const parts = partsOf(node).map((part) => ({ ...part, twigs: [] }));
+  const parts = partsOf(node).map((part) => ({ ...part, failing: part.troubled, twigs: [] }));
   const twigs = [...parts, ...node.children.map(twigOf)];
   const troubled = isTroubled(node) || twigs.some((twig) => twig.troubled);
+  const failing = isFailing(node) || twigs.some((twig) => twig.failing);
   const facts = factsOf(node).map(printable);
-  return { name: printable(node.name), kind: node.kind, facts, troubled, twigs };
+  return { name: printable(node.name), kind: node.kind, facts, troubled, failing, twigs };
 }
 
 function stretchesOf(group: DumpNode): Stretch[] {

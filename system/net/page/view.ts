@@ -8,6 +8,8 @@ export interface Twig {
   readonly facts: readonly string[];
   /** Something is wrong here or below. */
   readonly troubled: boolean;
+  /** It is more than a group without members. */
+  readonly failing: boolean;
   readonly twigs: readonly Twig[];
 }
 

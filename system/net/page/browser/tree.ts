@@ -7,7 +7,7 @@ const MORE_SIBLINGS = 100;
 /** In a tree with more actors, only the root and what leads to trouble start unfolded. */
 const UNFOLDED_ACTORS = 60;
 
-interface Line extends Omit<Twig, 'twigs'> {
+interface Line extends Omit<Twig, 'twigs' | 'failing'> {
   readonly depth: number;
   /** Unset for a line that cannot be folded. */
   readonly open?: boolean;
@@ -47,7 +47,8 @@ function linesOf(twig: Twig, path: string, depth: number, unfolded: boolean): Li
   };
   if (!open) return [own];
   const count = siblingsShown.get(path) ?? FIRST_SIBLINGS;
-  const troubledFirst = (one: Twig, other: Twig): number => +other.troubled - +one.troubled;
+  const troubledFirst = (one: Twig, other: Twig): number =>
+    +other.failing - +one.failing || +other.troubled - +one.troubled;
   const shown = twigs.length > count ? twigs.toSorted(troubledFirst).slice(0, count) : twigs;
   const below = shown.flatMap((child) =>
     linesOf(child, `${path}\n${child.kind} ${child.name}`, depth + 1, unfolded),

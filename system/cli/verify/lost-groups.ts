@@ -1,0 +1,52 @@
+/**
+ * A group whose only record on a shard is lost would hold back no retention there, and start where
+ * its next member says. The index and the queue's other shards may still know it.
+ */
+import { existsSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { type Snapshot, snapshotKey } from '../../../actors/shard/upkeep/checkpoint.js';
+import { cutPartitions } from '../../../config/partitions.js';
+import type { Layout } from '../../../config/settings.js';
+import { decodeValue } from '../../../protocols/values.js';
+import { INDEX, QUEUES } from '../../data-directory.js';
+import type { Examination } from './examination.js';
+
+export interface Shard {
+  readonly queue: string;
+  readonly shard: string;
+  readonly examination: Examination;
+}
+
+/** They start at the shard's oldest message. */
+export function recallFromOtherShards(shards: readonly Shard[], layout: Layout): void {
+  const partitions = cutPartitions(layout);
+  for (const { queue, shard, examination } of shards) {
+    if (!examination.groupsInDoubt) continue;
+    const positions = partitions
+      .filter((partition) => layout.shards[partition.shard]!.name === shard)
+      .map(({ id }) => [id, examination.head.state.firstId] as const);
+    const fresh = { positions, done: [], missed: 0, missedUpToId: 0 };
+    for (const other of shards.filter((one) => one.queue === queue))
+      examination.recall(other.examination.groups.map((group) => ({ ...group, ...fresh })));
+  }
+}
+
+/** Opening the index writes to it, so this is only for a salvage, which removes it next. */
+export async function recallFromIndex(shards: readonly Shard[], dataDir: string): Promise<void> {
+  const path = join(dataDir, INDEX);
+  const doubtful = shards.filter(({ examination }) => examination.groupsInDoubt);
+  if (doubtful.length === 0 || !existsSync(path)) return;
+  const { openLmdbIndex } = await import('../../adapters/lmdb-index.js');
+  const index = await openLmdbIndex(path).catch(() => undefined);
+  try {
+    for (const { examination } of doubtful) {
+      const shard = relative(join(dataDir, QUEUES), examination.directory);
+      const stored = index?.get(snapshotKey(shard));
+      if (stored) examination.recall((decodeValue(Buffer.from(stored)) as Snapshot).opening.groups);
+    }
+  } catch {
+    // A damaged index must not stop a salvage. The groups then go unnamed.
+  } finally {
+    await index?.close();
+  }
+}
