@@ -39,6 +39,8 @@ export interface QueueOptions {
 export interface ReadOptions {
   /** Spillway alone reads this. */
   readonly routingKey?: string;
+  /** Which of several `queues` to read. Default: the first. */
+  readonly queue?: number;
   /** Spillway's default, `READ_BATCH`, unless given. */
   readonly maxBatch?: number;
 }

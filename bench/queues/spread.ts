@@ -1,6 +1,6 @@
 import type { Queue, QueueOptions } from './contender.js';
 
-/** `options.queues` queues as one. Each publish goes to the next, and a reader reads the first. */
+/** `options.queues` queues as one. Each publish goes to the next, and a reader reads one. */
 export function spread(
   options: QueueOptions,
   open: (name: string) => Omit<Queue, 'close'>,
@@ -13,7 +13,7 @@ export function spread(
   return {
     publish: (message) => next().publish(message),
     publishBatch: (messages) => next().publishBatch(messages),
-    reader: (readOptions) => first.reader(readOptions),
+    reader: ({ queue = 0, ...readOptions }) => queues[queue]!.reader(readOptions),
     async stored() {
       const all = await Promise.all(queues.map((queue) => queue.stored()));
       return {

@@ -9,6 +9,7 @@ import { readAndCommit } from '../workloads/groups.js';
 import {
   catchUp,
   fanOut,
+  oneKeyEach,
   publish,
   publishThenRead,
   publishToMany,
@@ -125,6 +126,13 @@ export const wideRows: readonly Row[] = [
       (load) => fanOut(load, subscribers),
       { concurrent: true },
     ),
+  ),
+  row(
+    'subscribers-own-key',
+    'publish singly, each awaited, to 1,000 subscribers with a key each',
+    { spillway: 40_000, sqlite: 60_000, redis: 20_000 },
+    (load) => oneKeyEach(load, 1000),
+    { batchSize: 1, concurrent: true },
   ),
   groupsRow(10, { spillway: 100_000, sqlite: 50_000, redis: 20_000 }),
   groupsRow(1000, { spillway: 1000, sqlite: 1000 }),

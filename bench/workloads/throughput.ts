@@ -65,22 +65,48 @@ export function publishThenRead(load: Load, check?: PayloadCheck): Trial {
   );
 }
 
+class Bell {
+  #ring: (() => void) | undefined;
+  #next: Promise<void> | undefined;
+
+  readonly next = (): Promise<void> =>
+    (this.#next ??= new Promise((resolve) => (this.#ring = resolve)));
+
+  ring(): void {
+    this.#next = undefined;
+    this.#ring?.();
+  }
+}
+
 /** Each subscriber gets every message. A peer's are told of a publish in the process, at no cost. */
 export function fanOut(load: Load, subscribers: number): Trial {
   return queueTrial(load, (traffic, queue) =>
     timed(traffic.count * subscribers, async () => {
-      let announce: () => void;
-      const expect = (): Promise<void> => new Promise((resolve) => (announce = resolve));
-      let published = expect();
+      const bell = new Bell();
       const publishBatch: Queue['publishBatch'] = async (messages) => {
         await queue.publishBatch(messages);
-        announce();
-        published = expect();
+        bell.ring();
       };
-      const reading = Array.from({ length: subscribers }, () =>
-        traffic.follow(queue, () => published),
-      );
+      const reading = Array.from({ length: subscribers }, () => traffic.follow(queue, bell.next));
       await Promise.all([...reading, traffic.publish({ ...queue, publishBatch })]);
+    }),
+  );
+}
+
+/** Each message is for one subscriber. A peer has a table or a stream for each, and tells only that one. */
+export function oneKeyEach(load: Load, subscribers: number): Trial {
+  const keys = load.engine === 'spillway' ? { routingKeys: subscribers } : { queues: subscribers };
+  return queueTrial({ ...load, ...keys }, (traffic, queue) =>
+    timed(traffic.count, async () => {
+      const bells = Array.from({ length: subscribers }, () => new Bell());
+      let turn = 0;
+      const publish: Queue['publish'] = async (message) => {
+        const bell = bells[turn++ % subscribers]!;
+        await queue.publish(message);
+        bell.ring();
+      };
+      const reading = bells.map((bell, first) => traffic.follow(queue, bell.next, first));
+      await Promise.all([...reading, traffic.publish({ ...queue, publish })]);
     }),
   );
 }

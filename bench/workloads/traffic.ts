@@ -97,9 +97,14 @@ export class Traffic {
     return this.#read(queue.reader(maxBatch ? { maxBatch } : {}), 0, 1, this.#payloads[check]);
   }
 
-  /** As `readAll`, beside a publisher. `more` resolves when that has stored something. */
-  follow(queue: Queue, more: () => Promise<void>): Promise<void> {
-    const readNext = queue.reader({});
+  /**
+   * As `readAll`, beside a publisher. `more` resolves when that has stored something. With `first`,
+   * it reads only that message's routing key, or its queue.
+   */
+  follow(queue: Queue, more: () => Promise<void>, first?: number): Promise<void> {
+    const { routingKeys, queues = 1 } = this.#load;
+    const share = routingKeys ? { routingKey: this.message(first!).routingKey } : { queue: first };
+    const readNext = queue.reader(first === undefined ? {} : share);
     async function readSome(): Promise<readonly Message[]> {
       for (;;) {
         const published = more();
@@ -108,7 +113,7 @@ export class Traffic {
         await published;
       }
     }
-    return this.#read(readSome, 0, 1, this.#payloads.resembles);
+    return this.#read(readSome, first ?? 0, routingKeys ?? queues, this.#payloads.resembles);
   }
 
   /** Reads the routing key of the last message, so that the scan has to reach the end. */

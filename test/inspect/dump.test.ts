@@ -5,7 +5,7 @@ import { groupConfig, nextBatch, range } from '../groups/support.js';
 import { crashActor } from '../support/crash.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { failure, nodesOf, useSandbox } from '../support/sandbox.js';
+import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
 import { shards } from './support.js';
 
 describe('the dump', () => {
@@ -106,7 +106,7 @@ describe('the dump', () => {
       await using member = queue.joinGroup(`idle${number}`, { minBatch: 1 });
       await member.poll();
     }
-    await using _worker = queue.consume('stuck', () => assert.fail(), { retries: 0 });
+    queue.consume('stuck', () => assert.fail(), { retries: 0 });
     const groups = () => nodesOf(sw, 'ConsumerGroup').map(({ details }) => details);
     await until(
       () =>
