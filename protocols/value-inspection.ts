@@ -10,6 +10,11 @@ const TYPED_ARRAYS = new Set<unknown>(
   ].map((type) => type.prototype as unknown),
 );
 
+function startsWithDigit(key: string): boolean {
+  const code = key.charCodeAt(0);
+  return code >= 0x30 && code <= 0x39;
+}
+
 /**
  * Walks a value before it is encoded, and throws if it is more than data. Its errors name no key or
  * content, since both are payload.
@@ -18,6 +23,8 @@ export class ValueInspection {
   /** Data in the last value that msgpackr would change in silence, in the words of an error. */
   altered: string | undefined;
   hasMap = false;
+  /** An object has numbers for keys. Hardly two are of one shape, which msgpackr's records are for. */
+  hasNumberedFields = false;
   plainObjects = 0;
   /** Less than the value's encoded size, which shared references can make exponential. */
   #leastBytes = 0;
@@ -31,7 +38,7 @@ export class ValueInspection {
 
   inspect(value: unknown): void {
     this.altered = undefined;
-    this.hasMap = false;
+    this.hasMap = this.hasNumberedFields = false;
     this.plainObjects = 0;
     this.#leastBytes = 0;
     this.#visit(value, 0);
@@ -79,6 +86,7 @@ export class ValueInspection {
     this.plainObjects += 1;
     for (const key in fields) {
       if (!Object.prototype.hasOwnProperty.call(fields, key)) continue;
+      if (startsWithDigit(key)) this.hasNumberedFields = true;
       if (key === '__proto__') this.altered = 'the key __proto__';
       this.#visitString(key);
       this.#visit(fields[key], depth);

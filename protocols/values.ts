@@ -38,11 +38,12 @@ export function encodeChecked(value: unknown, what: string, maxBytes: number): B
   const inspection = new ValueInspection(what, maxBytes, 'Split it, or raise max_message_size.');
   inspection.inspect(value);
   if (inspection.altered) inspection.refuse(inspection.altered);
-  if (!inspection.hasMap && inspection.plainObjects < MANY_OBJECTS) return plain.pack(value);
+  const { hasMap, hasNumberedFields, plainObjects } = inspection;
+  if (!hasMap && (hasNumberedFields || plainObjects < MANY_OBJECTS)) return plain.pack(value);
   return Buffer.concat([Buffer.of(RECORDS_MARK), withRecords.pack(value)]);
 }
 
-/** Encodes a value of our own, which is known to come back equal and holds no Map. */
+/** Encodes a value which is known to come back equal and holds no Map. */
 export function encodeValue(value: unknown): Buffer {
   return plain.pack(value);
 }

@@ -35,6 +35,7 @@ export class Roster {
   holding(member: Member, partition: number, epoch: number): Holding {
     const holding = this.held(member, partition, epoch);
     if (holding) return holding;
+    if (partition >= this.holdings.length) throw fenced(`There is no partition ${partition}`);
     throw fenced(`Partition ${partition} has been handed over since epoch ${epoch}`);
   }
 

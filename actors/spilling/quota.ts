@@ -34,7 +34,7 @@ export function quotaError(
   return new SpillwayError(
     'SPILL_LIMIT',
     `${quote(client)} cannot spill ${sizeBytes} more bytes: spilling.${key} is ${limitBytes} ` +
-      `and ${usedBytes} are in use. Delete blobs or raise the limit.`,
+      `and ${usedBytes} are in use. Raise the limit, or free some: the metrics show what holds it.`,
   );
 }
 

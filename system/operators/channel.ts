@@ -1,5 +1,5 @@
 import { Duplex } from 'node:stream';
-import { hasCode } from '../../protocols/errors.js';
+import { hasCode, invalidRequest } from '../../protocols/errors.js';
 import type { ItemCodec } from './encoding/item-codec.js';
 import { EMPTY_SLICE } from './encoding/slice.js';
 import type { Job } from './job/job.js';
@@ -111,7 +111,9 @@ export class Channel extends Duplex {
 
   #pushItems(codec: ItemCodec<unknown>): void {
     while (this.#wanted && this.#reader.next()) {
-      this.#push(codec.decode(this.#reader.record.value), 1);
+      const item = codec.decode(this.#reader.record.value);
+      if (item === null) throw invalidRequest('codec', 'decode returned null, which ends a stream');
+      this.#push(item, 1);
       if (this.#job.isDue()) return;
     }
   }

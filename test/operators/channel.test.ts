@@ -27,6 +27,13 @@ describe('channel', () => {
   const sandbox = useSandbox();
   const data = noise(12 * MiB);
 
+  it('fails, and does not end early, when its codec decodes a value to null', async () => {
+    const sw = await sandbox().start();
+    const codec = { encode: (value) => Buffer.from(JSON.stringify(value)), decode: JSON.parse };
+    const channel = Readable.from([1, NaN, 2]).pipe(sw.spill.channel({ objectMode: true, codec }));
+    await assert.rejects(collect(channel), failure('INVALID_REQUEST', /decode returned null/));
+  });
+
   it('gives out what went in, at any budget and pace', async () => {
     const property = (setting, objectMode, late, count) =>
       under(setting, async ({ sw, next }) => {

@@ -1,9 +1,14 @@
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import fc from 'fast-check';
+import { numbered } from '../support/queues.js';
 import { failure, useSandbox } from '../support/sandbox.js';
 import { keys } from './arbitraries.js';
 import { budget, byKey, collect, compareKeys, gauge, KiB, MiB, rows } from './support.js';
 import { settings, under, unevenText, writtenBytes } from './support.js';
+
+const BUNDLE = new URL('../../dist/bundle/index.js', import.meta.url).href;
 
 const listing = {
   init: () => [],
@@ -81,6 +86,47 @@ describe('groupBy', () => {
       assert(peak.bytes < 2.5 * MiB, `${peak.bytes} bytes`);
     });
   }
+
+  it('lets go of the large Buffers that its accumulators have a view on', async () => {
+    const sw = await sandbox().start(budget(2 * MiB));
+    const add = (_, body) => body.subarray(0, 4);
+    const bodies = Array.from({ length: 300 }, (_, id) => numbered(id, 64 * KiB));
+    const options = { key: (body) => body.readUInt32LE(), init: () => null, add, merge: add };
+    const groups = await collect(sw.spill.groupBy(bodies, options));
+    assert(groups.every(([id, view]) => view.equals(numbered(id, 4))));
+    const large = groups.filter(([, view]) => view.buffer.byteLength === 64 * KiB);
+    assert.deepEqual([groups.length, large.length], [300, 0]);
+  });
+
+  it('joins a string that grows piece by piece, within a small heap', async () => {
+    const program = `
+      const { start } = await import(${JSON.stringify(BUNDLE)});
+      const sw = await start({ memory: { limit: '16MiB' }, spilling: { root: process.argv[1] } });
+      function* numbers() { for (let number = 0; number < 2e6; number++) yield number; }
+      const [add, merge] = [(text, number) => text + (number % 7) + ',', (a, b) => a + b];
+      const groups = sw.spill.groupBy(numbers(), { key: (n) => n % 500, init: () => '', add, merge });
+      let length = 0;
+      for await (const [, text] of groups) length += text.length;
+      console.log(length);
+      await sw.close();`;
+    const flags = ['--max-old-space-size=64', '--input-type=module', '-e', program];
+    const { stdout } = await promisify(execFile)(process.execPath, [...flags, sandbox().spillRoot]);
+    assert.equal(stdout, '4000000\n');
+  });
+
+  it('gives back accumulators that have numbers for keys', async () => {
+    const sw = await sandbox().start(budget(MiB));
+    const valuesOf = (id) => [new Date(id), -1, Buffer.of(id), new Map([[id, { 7: id }]]), -0];
+    const add = (fields, { id }) => ({ ...fields, [id]: valuesOf(id)[id % (2 + (id % 4))] });
+    const options = { key: byKey, init: () => ({}), add, merge: (a, b) => ({ ...a, ...b }) };
+    const expected = new Map();
+    for (const row of rows(20_000, 8000)) expected.set(row.key, add(expected.get(row.key), row));
+    assert.deepEqual(
+      new Map(await collect(sw.spill.groupBy(rows(20_000, 8000), options))),
+      expected,
+    );
+    assert(writtenBytes(sw) > 0);
+  });
 
   it('does not fail for a partial result of -0', async () => {
     const sw = await sandbox().start(budget(MiB));

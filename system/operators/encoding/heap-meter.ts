@@ -11,13 +11,33 @@ const ENTRY_BYTES = 56;
 /** An object with more fields is likely to be a hash table that holds its own keys. */
 const SHAPED_FIELDS = 16;
 
+/** Joining this many costs about as much as walking one value. */
+const CHARACTERS_PER_VALUE = 64;
+
 /** The walk ends here, however large the value. */
 const MAX_VALUES = 4 * MAX_ACCUMULATOR_VALUES;
 
 /** Estimates the heap that a value takes, by walking it. */
 export class HeapMeter {
-  /** How many values the last one held, which is what measuring it cost. */
+  /** How many values the last one held. */
   values = 0;
+  /** Of the last string. It is kept so that no compiler drops the look at it. */
+  firstCode = 0;
+  #characters = 0;
+  #pinnedBytes = 0;
+  readonly #pinned = new WeakSet<ArrayBufferLike>();
+
+  /** What measuring the last value cost, in values. */
+  get work(): number {
+    return this.values + this.#characters / CHARACTERS_PER_VALUE;
+  }
+
+  /** What small views have been found to keep alive since the last call. Each buffer counts once. */
+  takePinnedBytes(): number {
+    const bytes = this.#pinnedBytes;
+    this.#pinnedBytes = 0;
+    return bytes;
+  }
 
   /** Whether the last value was too large to walk, so that its estimate is too low. */
   get gaveUp(): boolean {
@@ -25,21 +45,21 @@ export class HeapMeter {
   }
 
   measure(value: unknown): number {
-    this.values = 0;
+    this.values = this.#characters = 0;
     return this.#weigh(value, 0);
   }
 
   #weigh(value: unknown, depth: number): number {
     this.values += 1;
     if (typeof value === 'number') return (value | 0) === value ? 0 : NUMBER_BYTES;
-    if (typeof value === 'string') return STRING_BYTES + 2 * value.length;
+    if (typeof value === 'string') return this.#weighString(value);
     if (typeof value === 'bigint') return BIGINT_BYTES;
     if (typeof value !== 'object' || value === null) return 0;
     return depth > MAX_VALUE_DEPTH || this.gaveUp ? 0 : this.weighObject(value, depth + 1);
   }
 
   protected weighObject(value: object, depth: number): number {
-    if (ArrayBuffer.isView(value)) return COLLECTION_BYTES + value.byteLength;
+    if (ArrayBuffer.isView(value)) return this.#weighView(value);
     if (Array.isArray(value)) return this.#weighEach(value, FIELD_BYTES, depth);
     if (value instanceof Set) return this.#weighEach(value, ENTRY_BYTES, depth);
     if (value instanceof Map) {
@@ -53,6 +73,21 @@ export class HeapMeter {
       sizeBytes += this.#weigh((value as Record<string, unknown>)[key], depth);
     }
     return sizeBytes;
+  }
+
+  /** V8 keeps `a + b` as a tree, at 32 bytes a piece. Reading a character joins the pieces. */
+  #weighString(text: string): number {
+    if (text.length > 0) this.firstCode = text.charCodeAt(0);
+    this.#characters += text.length;
+    return STRING_BYTES + 2 * text.length;
+  }
+
+  #weighView({ buffer, byteLength }: ArrayBufferView): number {
+    if (buffer.byteLength > 2 * byteLength && !this.#pinned.has(buffer)) {
+      this.#pinned.add(buffer);
+      this.#pinnedBytes += buffer.byteLength;
+    }
+    return COLLECTION_BYTES + byteLength;
   }
 
   #weighEach(items: Iterable<unknown>, slotBytes: number, depth: number): number {

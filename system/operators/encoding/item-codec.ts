@@ -4,7 +4,7 @@ import { invalidRequest, SpillwayError } from '../../../protocols/errors.js';
 import { MAX_ITEM_BYTES } from '../../../protocols/limits.js';
 import { formatBytes } from '../../../protocols/text.js';
 import { ValueInspection } from '../../../protocols/value-inspection.js';
-import { PACKR_OPTIONS } from '../../../protocols/values.js';
+import { decodeValue, encodeValue, PACKR_OPTIONS } from '../../../protocols/values.js';
 import { HeapMeter, OpaqueMeter } from './heap-meter.js';
 import { Page, Slice } from './slice.js';
 
@@ -30,8 +30,10 @@ export function itemCodec<Item>(what: string, codec: Codec<Item> | undefined): I
   return codec ? new CallersCodec(what, codec) : new DataCodec(what);
 }
 
-/** The one byte that MessagePack never uses. V8's own format follows it. */
-const V8_MARK = 0xc1;
+/** The one byte that MessagePack never uses. A value without records follows it. */
+const MARK = 0xc1;
+/** The first byte of V8's own format. In MessagePack it would be the whole value. */
+const V8_START = 0xff;
 
 /** With `REUSE_BUFFER_MODE`, msgpackr returns its own buffer and notes the range on it. */
 type Packed = Buffer & { readonly start: number; readonly end: number };
@@ -54,9 +56,11 @@ class DataCodec<Item> implements ItemCodec<Item> {
 
   encode(item: Item): Slice {
     this.check(item);
-    // Slow, but a partial sum that happens to be -0 must not fail only because it was spilled.
-    if (this.#inspection.altered) {
-      const bytes = Buffer.concat([Buffer.of(V8_MARK), serialize(item)]);
+    const { altered, hasMap, hasNumberedFields } = this.#inspection;
+    if (altered || hasNumberedFields) {
+      // V8's is slow, but a partial sum that happens to be -0 must not fail only because it was spilled.
+      const encoded = altered || hasMap ? serialize(item) : encodeValue(item);
+      const bytes = Buffer.concat([Buffer.of(MARK), encoded]);
       return this.#slice.point(new Page(bytes), 0, bytes.length);
     }
     const packed = this.#packr.pack(item, REUSE_BUFFER_MODE | RESET_BUFFER_MODE) as Packed;
@@ -70,7 +74,9 @@ class DataCodec<Item> implements ItemCodec<Item> {
 
   decode(value: Slice): Item {
     const { bytes } = value.page;
-    if (bytes[value.start] !== V8_MARK) return this.#packr.unpack(bytes, value) as Item;
+    if (bytes[value.start] !== MARK) return this.#packr.unpack(bytes, value) as Item;
+    if (bytes[value.start + 1] !== V8_START)
+      return decodeValue(bytes, value.start + 1, value.end) as Item;
     return deserialize(Buffer.from(bytes.subarray(value.start + 1, value.end))) as Item;
   }
 }

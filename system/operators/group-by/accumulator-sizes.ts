@@ -42,7 +42,7 @@ export class AccumulatorSizes {
       ? this.#extrapolate(group, accumulator, input, trend)
       : this.#measure(group, accumulator, undefined);
     sizes[group] = afterBytes;
-    return afterBytes - beforeBytes;
+    return afterBytes - beforeBytes + this.meter.takePinnedBytes();
   }
 
   #extrapolate(group: number, accumulator: unknown, input: unknown, trend: Trend): number {
@@ -58,13 +58,13 @@ export class AccumulatorSizes {
 
   #measure(group: number, accumulator: unknown, last: Trend | undefined): number {
     const measuredBytes = this.meter.measure(accumulator);
-    const { values } = this.meter;
-    if (values > SMALL_VALUES) {
+    const { work } = this.meter;
+    if (work > SMALL_VALUES) {
       const grownBytes = measuredBytes - (last?.measuredBytes ?? this.#sizesBytes[group] ?? 0);
       this.#trends.set(group, {
         measuredBytes,
         bytesPerChange: Math.ceil(grownBytes / (last?.changes ?? 1)),
-        changesAllowed: values / VALUES_PER_CHANGE,
+        changesAllowed: work / VALUES_PER_CHANGE,
         changes: 0,
       });
     } else if (last) this.#trends.delete(group);
