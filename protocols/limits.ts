@@ -48,6 +48,8 @@ export const MAX_BUNDLE_MESSAGES = 2048;
 
 /** How long an iterator's poll waits for a first message. Each return costs one more poll. */
 export const PATIENT_POLL_MS = 5000;
+/** Such a poll waits this much longer for each other one that sleeps, and each shard. */
+export const IDLE_SCAN_SPACING_MS = 0.1;
 /** Up to this many sleeping polls with filters all wake for a publish. Finding out which should costs more. */
 export const MAX_WOKEN_BLIND = 4;
 /** A poll with more keys or partitions wakes for every publish. Each is listed anew whenever it sleeps. */

@@ -152,6 +152,11 @@ export interface Advanced {
   readonly queue: string;
 }
 
+export interface ShardAdvanced extends Advanced {
+  /** Its index. */
+  readonly shard: number;
+}
+
 /** The queue has left the topology. Its open polls return, and the next find it unknown. */
 export interface QueueRemoved {
   readonly type: 'queueRemoved';
@@ -198,4 +203,4 @@ export type RouterProtocol =
   | Exchange<PurgeQueue, Done>
   | Exchange<CancelPoll, Done>
   | Notice<QueueRemoved>
-  | Notice<Advanced>;
+  | Notice<ShardAdvanced>;

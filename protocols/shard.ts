@@ -95,13 +95,18 @@ export interface Scanned extends ShardPosition {
   readonly more: boolean;
 }
 
-/** A key, or a partition's id. */
+/** A key, a pair of keys, or a partition's id. */
 export type Trait = string | number;
+
+/** For the field `bothKeys`. */
+export function pairOf(routingKey: string, shardingKey: string): Trait {
+  return `${routingKey.length} ${routingKey}${shardingKey}`;
+}
 
 /** Reads one field of the messages from a position on, for all polls that sleep there. */
 export interface Survey {
   readonly type: 'survey';
-  readonly field: 'routingKey' | 'shardingKey' | 'partition';
+  readonly field: 'routingKey' | 'shardingKey' | 'bothKeys' | 'partition';
   readonly position: number;
   /** As a scan's. */
   readonly watcher: () => void;

@@ -1,4 +1,5 @@
 import type { Ref } from '../../protocols/exchange.js';
+import { IDLE_SCAN_SPACING_MS } from '../../protocols/limits.js';
 import type { Cancel } from '../../protocols/ports.js';
 import type { ShardProtocol, Survey } from '../../protocols/shard.js';
 import type { Scope } from '../runtime/context.js';
@@ -18,7 +19,11 @@ export class Feed {
   /** Those that any message wakes. */
   readonly sleepers = new Set<() => void>();
   /** The others, by shard and field. */
-  readonly #lookouts = new Map<string, Lookout>();
+  readonly #lookouts: readonly Map<Survey['field'], Lookout>[];
+  /** The shards whose lookouts have more to look at. */
+  readonly #advanced = new Set<number>();
+  /** What each shard calls. */
+  readonly watchers: readonly (() => void)[];
   #watching = 0;
   #latencyMs = 0;
   #wokeAtMs = -Infinity;
@@ -27,11 +32,19 @@ export class Feed {
   constructor(
     private readonly scope: Scope,
     private readonly shards: readonly Ref<ShardProtocol>[],
-    /** What the shards call. */
-    readonly watcher: () => void,
-  ) {}
+    report: (shard: number) => void,
+  ) {
+    this.watchers = shards.map((_, shard) => () => report(shard));
+    this.#lookouts = shards.map(() => new Map());
+  }
 
-  advance(latencyMs: number): void {
+  /** How much longer an idle poll should sleep, so that thousands do not all poll again at once. */
+  get crowdMs(): number {
+    return (this.sleepers.size + this.#watching) * this.shards.length * IDLE_SCAN_SPACING_MS;
+  }
+
+  advance(shard: number, latencyMs: number): void {
+    this.#advanced.add(shard);
     this.version += 1;
     this.#latencyMs = latencyMs;
     this.#wakeSoon();
@@ -43,16 +56,18 @@ export class Feed {
    */
   watch(place: Place, interests: Interests, version: number, wake: () => void): Cancel {
     const { identities, positions } = place;
+    const missed = version !== this.version;
     const cancels = interests.map((interest, shard) => {
       if (!interest) return undefined;
       const { field, traits } = interest;
       const lookout = this.#lookout(shard, field);
       const watch = { traits, identity: identities[shard]!, position: positions[shard]!, wake };
       lookout.add(watch);
+      if (missed) this.#advanced.add(shard);
       return (): void => void (positions[shard] = lookout.remove(watch));
     });
     this.#watching += 1;
-    if (version !== this.version) this.scope.later(() => this.#wakeSoon());
+    if (missed) this.scope.later(() => this.#wakeSoon());
     return () => {
       this.#watching -= 1;
       for (const cancel of cancels) cancel?.();
@@ -60,14 +75,14 @@ export class Feed {
   }
 
   #lookout(shard: number, field: Survey['field']): Lookout {
-    const { scope, shards, watcher } = this;
-    const key = `${shard} ${field}`;
-    let lookout = this.#lookouts.get(key);
+    const { scope, shards, watchers } = this;
+    let lookout = this.#lookouts[shard]!.get(field);
     if (!lookout) {
+      const watcher = watchers[shard]!;
       lookout = new Lookout(scope, (position) =>
         scope.ask(shards[shard]!, { type: 'survey', field, position, watcher }),
       );
-      this.#lookouts.set(key, lookout);
+      this.#lookouts[shard]!.set(field, lookout);
     }
     return lookout;
   }
@@ -86,6 +101,8 @@ export class Feed {
     }
     this.#wokeAtMs = nowMs;
     for (const wake of this.sleepers) wake();
-    for (const lookout of this.#lookouts.values()) lookout.advance();
+    for (const shard of this.#advanced)
+      for (const lookout of this.#lookouts[shard]!.values()) lookout.advance();
+    this.#advanced.clear();
   }
 }

@@ -5,6 +5,9 @@ import { Chore } from '../runtime/chore.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 
+/** Listing this many takes about two milliseconds. */
+const TRAITS_PER_TURN = 4096;
+
 /** A sleeping poll, on one shard. Only a message with one of `traits` can match it. */
 export interface Watch {
   readonly traits: readonly Trait[];
@@ -33,7 +36,7 @@ export class Lookout {
   readonly #chore: Chore;
 
   constructor(
-    scope: Scope,
+    private readonly scope: Scope,
     private readonly survey: (position: number) => Task<Surveyed>,
   ) {
     this.#chore = new Chore(scope, () => this.#look());
@@ -62,7 +65,7 @@ export class Lookout {
   }
 
   *#look(): Task {
-    const position = this.#admit();
+    const position = yield* this.#admit();
     if (position === Infinity) return;
     try {
       this.#sort(yield* this.survey(position));
@@ -74,15 +77,19 @@ export class Lookout {
   }
 
   /** Returns where the survey has to start. */
-  #admit(): number {
+  *#admit(): Task<number> {
     let position = this.#cleared.size > 0 ? this.#clearedTo : Infinity;
+    let listed = 0;
     for (const watch of this.#arriving) {
+      this.#arriving.delete(watch);
       position = Math.min(position, watch.position);
       this.#checking.add(watch);
       for (const trait of watch.traits)
         this.#byTrait.set(trait, (this.#byTrait.get(trait) ?? new Set()).add(watch));
+      if ((listed += watch.traits.length) < TRAITS_PER_TURN) continue;
+      listed = 0;
+      yield* this.scope.giveWay();
     }
-    this.#arriving.clear();
     return position;
   }
 

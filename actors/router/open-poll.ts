@@ -128,10 +128,14 @@ export class OpenPoll {
         held = length;
         this.shortSinceMs ??= clock.elapsedMs();
       }
-      const leftMs = deadlineMs - clock.elapsedMs();
+      const nowMs = clock.elapsedMs();
+      const leftMs = deadlineMs - nowMs;
       if (leftMs <= 0) return;
-      if (state === 'atEnd') yield* this.#waitForMore(leftMs, version);
-      if (this.#cancelled) return;
+      const idle = held === 0 && this.order.patient;
+      const sleepMs = idle ? leftMs + this.feed.crowdMs : leftMs;
+      if (state === 'atEnd') yield* this.#waitForMore(sleepMs, version);
+      // The next poll of a patient reader does the scan.
+      if (this.#cancelled || (idle && clock.elapsedMs() >= nowMs + sleepMs)) return;
     }
   }
 
@@ -163,7 +167,7 @@ export class OpenPoll {
           maxBytes: MAX_POLL_BYTES - this.sizeBytes,
           emptyHanded: held === 0,
           encoded: this.order.outlet !== undefined,
-          watcher: this.feed.watcher,
+          watcher: this.feed.watchers[shard]!,
         });
         this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
         this.sizeBytes += scanned.sizeBytes;

@@ -9,6 +9,7 @@ import { filterOf, type From, type PublishResult } from '../../protocols/message
 import type { EndFound, Gather, Gathered, Poll, Polled, Publish } from '../../protocols/router.js';
 import type { Published, ReaderKey, RouterProtocol, StatsFound } from '../../protocols/router.js';
 import { rawRouterRequestSchema, type ShortPoll, type Store } from '../../protocols/router.js';
+import type { ShardAdvanced } from '../../protocols/router.js';
 import type { Append, Appended, ShardProtocol } from '../../protocols/shard.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf, Observer } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -88,7 +89,7 @@ class Router implements Behaviour<RouterProtocol> {
       case 'queueRemoved':
         return this.#forget(letter.event.queue);
       case 'advanced':
-        return this.#advance(letter.event.queue);
+        return this.#advance(letter.event);
     }
   }
 
@@ -134,8 +135,8 @@ class Router implements Behaviour<RouterProtocol> {
       route = {
         cursors: new CursorCodec(queue, shards.length),
         placement: new Placement(this.options.topology(), queue),
-        feed: new Feed(context, shards, () =>
-          context.tell(context.self, { type: 'advanced', queue }),
+        feed: new Feed(context, shards, (shard) =>
+          context.tell(context.self, { type: 'advanced', queue, shard }),
         ),
       };
       this.#routes.set(queue, route);
@@ -148,9 +149,9 @@ class Router implements Behaviour<RouterProtocol> {
     for (const poll of this.#polls.values()) if (poll.queue.settings.name === queue) poll.cancel();
   }
 
-  #advance(queue: string): void {
+  #advance({ queue, shard }: ShardAdvanced): void {
     const latencyMs = this.options.topology().queues.get(queue)?.settings.latencyMs ?? 0;
-    this.#routes.get(queue)?.feed.advance(latencyMs);
+    this.#routes.get(queue)?.feed.advance(shard, latencyMs);
   }
 
   #publish(letter: LetterOf<Publish, Published>): void {

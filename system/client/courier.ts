@@ -32,6 +32,8 @@ export interface CourierOptions {
 export class Courier {
   /** All that have no reply, in the order of their calls. */
   readonly #errands = new Map<number, Errand>();
+  /** Those of them that have a reader. */
+  readonly #byReader = new Map<ReaderKey, Set<Errand>>();
   /** Those of them that are not on the line. */
   #waiting = new Denque<Errand>();
   readonly #producer = new Producer();
@@ -96,14 +98,16 @@ export class Courier {
     }
     this.#producer.number(errand);
     this.#errands.set(errand.id, errand);
+    const { reader } = request;
+    if (reader !== undefined)
+      this.#byReader.set(reader, (this.#byReader.get(reader) ?? new Set()).add(errand));
     this.#waiting.push(errand);
     if (this.#line) this.#pump();
     else this.#stall(errand);
   }
 
   withdraw(reader: ReaderKey): void {
-    for (const errand of this.#errands.values()) {
-      if (errand.request.reader !== reader) continue;
+    for (const errand of this.#byReader.get(reader) ?? []) {
       errand.withdrawn = true;
       if (!errand.sent) this.#giveUp(errand, closedError('The reader'));
     }
@@ -162,6 +166,9 @@ export class Courier {
   #settle(errand: Errand, reply: Event): void {
     errand.settled = true;
     this.#errands.delete(errand.id);
+    const { reader } = errand.request;
+    const ofReader = reader === undefined ? undefined : this.#byReader.get(reader);
+    if (ofReader?.delete(errand) && ofReader.size === 0) this.#byReader.delete(reader!);
     this.#producer.trim();
     this.#memberships.settled(errand, reply);
     errand.onReply(reply);

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { IDLE_SCAN_SPACING_MS, PATIENT_POLL_MS } from '../../protocols/limits.js';
 import { crashActor } from '../support/crash.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { items, KEY_ON, KiB, range, startQueue, THREE_SHARDS } from '../support/queues.js';
@@ -34,14 +35,21 @@ async function scansOf(system) {
 describe('many waiting readers (in one process)', () => {
   const sandbox = useSandbox();
 
-  for (const field of ['routingKey', 'shardingKey']) {
-    it(`are not woken by a message with another ${field}`, async () => {
+  for (const [field, shared] of [
+    ['routingKey', {}],
+    ['shardingKey', {}],
+    ['routingKey', { shardingKey: 'all' }],
+    ['shardingKey', { routingKey: 'all' }],
+  ]) {
+    it(`are not woken by a message with another ${field}, beside ${JSON.stringify(shared)}`, async () => {
       const { system, queue, asleep } = await startStill(sandbox());
-      const seen = range(50).map((key) => follow(queue.subscribe({ [field]: `k${key}` })));
+      const seen = range(50).map((key) =>
+        follow(queue.subscribe({ ...shared, [field]: `k${key}` })),
+      );
       await asleep(50);
       const before = await scansOf(system);
       for (const key of ['nobody', 'k7', undefined]) {
-        await queue.publish({ payload: `for ${key}`, [field]: key });
+        await queue.publish({ payload: `for ${key}`, ...shared, [field]: key });
         await asleep(50);
       }
       assert.deepEqual(
@@ -69,6 +77,19 @@ describe('many waiting readers (in one process)', () => {
     await asleep(10);
     assert.deepEqual(seen.flat(), ['one']);
     assert.equal((await scansOf(system)) - before, 2);
+  });
+
+  it('do not all poll again at once when they have been idle', async () => {
+    const options = { poll_batch_timeout: 0 };
+    const { system, queue, clock, asleep } = await startStill(sandbox(), options);
+    for (const key of range(100)) follow(queue.subscribe({ routingKey: `k${key}` }));
+    await asleep(100);
+    const scans = [await scansOf(system)];
+    for (const delayMs of [PATIENT_POLL_MS + 49.5 * IDLE_SCAN_SPACING_MS, 100]) {
+      await clock.advance(delayMs);
+      scans.push(await scansOf(system));
+    }
+    assert.deepEqual(scans, [100, 150, 200]);
   });
 
   it('keep ahead of retention while they sleep', async () => {

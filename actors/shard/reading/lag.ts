@@ -5,10 +5,13 @@ import { uncommitted } from '../log/group-cursors.js';
 import type { Segment } from '../log/segment.js';
 import { type Source, Walk } from './walk.js';
 
-/** A whole segment's count for one group. It holds while the segment has as many messages. */
+/** To walk so few costs about as much as to remember them. */
+const FEW_IDS = 256;
+
+/** A segment's count for one group. */
 interface Remembered {
-  readonly messages: number;
-  readonly endId: number;
+  /** How many messages the segment had, and which of its ids were counted. */
+  readonly circumstances: string;
   readonly filter: Filter;
   readonly counts: readonly number[];
 }
@@ -40,7 +43,7 @@ export class LagCounter {
     fromId: number,
     endId: number,
   ): Task<readonly number[]> {
-    const { filter, positions, name } = group;
+    const { filter, positions } = group;
     const oldestId = Math.max(segment.fromId, this.source.log.firstId);
     const cutsThrough = ([, position]: readonly [number, number], index: number): boolean =>
       position > oldestId &&
@@ -48,22 +51,35 @@ export class LagCounter {
       segment.partitionMessages[index]! + segment.addressedMessages > 0;
     const hasDone = group.done?.some(([, id]) => id >= fromId && id < endId);
     if (fromId > oldestId || endId < segment.endId || positions.some(cutsThrough) || hasDone) {
-      return yield* this.#walk(group, fromId, endId);
+      return yield* endId - fromId < FEW_IDS
+        ? this.#walk(group, fromId, endId)
+        : this.#recall(group, segment, fromId, endId);
     }
     let counts: readonly number[] = segment.partitionMessages;
     if (isFiltered(filter) || segment.addressedMessages > 0) {
-      const byGroup = this.#remembered.get(segment) ?? new Map<string, Remembered>();
-      const known = byGroup.get(name);
-      const { messages } = segment;
-      if (known?.messages === messages && known.endId === endId && known.filter === filter) {
-        counts = known.counts;
-      } else {
-        const fromStart = positions.map(([partition]) => [partition, fromId] as const);
-        counts = yield* this.#walk({ ...group, positions: fromStart }, fromId, endId);
-        this.#remembered.set(segment, byGroup.set(name, { messages, endId, filter, counts }));
-      }
+      const fromStart = positions.map(([partition]) => [partition, fromId] as const);
+      counts = yield* this.#recall({ ...group, positions: fromStart }, segment, fromId, endId);
     }
     return counts.map((count, index) => (positions[index]![1] < endId ? count : 0));
+  }
+
+  /** As `#walk`, unless nothing has changed there since the last. */
+  *#recall(
+    group: GroupState,
+    segment: Segment,
+    fromId: number,
+    endId: number,
+  ): Task<readonly number[]> {
+    const { filter, positions, name, done = [] } = group;
+    const starts = positions.map(([, position]) => Math.min(endId, Math.max(fromId, position)));
+    const skipped = done.filter(([, id]) => id >= fromId && id < endId);
+    const circumstances = `${segment.messages} ${endId} ${starts.join()} ${skipped.join()}`;
+    const byGroup = this.#remembered.get(segment) ?? new Map<string, Remembered>();
+    const known = byGroup.get(name);
+    if (known?.circumstances === circumstances && known.filter === filter) return known.counts;
+    const counts = yield* this.#walk(group, fromId, endId);
+    this.#remembered.set(segment, byGroup.set(name, { circumstances, filter, counts }));
+    return counts;
   }
 
   *#walk(group: GroupState, position: number, endId: number): Task<number[]> {

@@ -1,5 +1,6 @@
 import { MAX_SURVEY_BYTES } from '../../../protocols/limits.js';
-import type { Sighting, Survey, Surveyed, Trait } from '../../../protocols/shard.js';
+import { pairOf, type Sighting, type Survey } from '../../../protocols/shard.js';
+import type { Surveyed, Trait } from '../../../protocols/shard.js';
 import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
 import { everything, type Source, Walk } from './walk.js';
@@ -9,10 +10,13 @@ const SIGHTING_BYTES = 24;
 
 export function* surveyLog(source: Source, { field, position }: Survey): Task<Surveyed> {
   const { tools, log } = source;
-  const traitOf = (record: RecordView): Trait | undefined =>
-    field === 'partition'
-      ? tools.partitions[log.finder.indexOf(record.bucket)]!.id
-      : record.text(record[field]);
+  const traitOf = (record: RecordView): Trait | undefined => {
+    if (field === 'partition') return tools.partitions[log.finder.indexOf(record.bucket)]!.id;
+    if (field !== 'bothKeys') return record.text(record[field]);
+    const { routingKey, shardingKey } = record;
+    if (!routingKey.present || !shardingKey.present) return undefined;
+    return pairOf(record.text(routingKey)!, record.text(shardingKey)!);
+  };
   const sightings = new Map<Trait, Sighting>();
   let sizeBytes = 0;
   const visit = (record: RecordView): 'more' | 'enough' => {
