@@ -36,7 +36,7 @@ const REFUSALS: Readonly<Record<number, readonly [ErrorCode, string]>> = {
 const FAILURES: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'nothing listens there',
   ECONNRESET: 'it hung up. If it has `tls`, use https://',
-  EPROTO: 'the TLS handshake failed. If it has no `tls`, use http://',
+  EPROTO: 'it does not speak TLS. If it has no `tls`, use http://',
   CERT_HAS_EXPIRED: 'its certificate has expired. Renew it, or check the clock here',
   CERT_NOT_YET_VALID: 'its certificate is not valid yet. Check the clock here',
 };
@@ -44,6 +44,7 @@ const FAILURES: Readonly<Record<string, string>> = {
 function explain(error: NodeJS.ErrnoException, rootOption = 'PEM text as tls.ca'): string {
   const fix = `Give its root's ${rootOption}, or its file as NODE_EXTRA_CA_CERTS`;
   const { code = '' } = error;
+  if (code === 'EPROTO' && / alert /.test(error.message)) return 'it has refused the TLS handshake';
   const untrusted = /CERT|SIGNATURE|ISSUER/.test(code) && !code.includes('ALTNAME');
   return FAILURES[code] ?? (untrusted ? `${messageOf(error)}. ${fix}` : messageOf(error));
 }
