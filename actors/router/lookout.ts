@@ -80,8 +80,9 @@ export class Lookout {
   *#admit(): Task<number> {
     let position = this.#cleared.size > 0 ? this.#clearedTo : Infinity;
     let listed = 0;
-    for (const watch of this.#arriving) {
-      this.#arriving.delete(watch);
+    // Those that arrive meanwhile are left to the next survey, or this one might never begin.
+    for (const watch of [...this.#arriving]) {
+      if (!this.#arriving.delete(watch)) continue;
       position = Math.min(position, watch.position);
       this.#checking.add(watch);
       for (const trait of watch.traits)

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, chownSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { appendFileSync, chownSync, cpSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { verifyDirectory } from '../../system/cli/verify/directory.js';
 import { nextBatch } from '../groups/support.js';
-import { KEY_ON, THREE_SHARDS } from '../support/queues.js';
+import { items, KEY_ON, range, THREE_SHARDS } from '../support/queues.js';
 import { failure, filesUnder, inSandbox } from '../support/sandbox.js';
 import { assertFailed, stored, useCommands } from './support.js';
 
@@ -185,6 +185,37 @@ describe('spillway verify', () => {
       );
     });
   }
+
+  it('gives out ids above the cursors that it takes from the index', async () => {
+    const first = await cli.start(CONFIG);
+    const data_dir = join(cli.sandbox().directory, 'restored');
+    await first.backup(data_dir);
+    await first.close();
+    await fill(await cli.start({ ...CONFIG, data_dir }), 1, 10);
+    rmSync(join(data_dir, 'queues', 'q'), { recursive: true });
+    await cli.output(['verify', '--salvage', data_dir]);
+    const queue = (await cli.start({ ...CONFIG, data_dir })).queue('q');
+    await queue.publish({ payload: 'next' });
+    assert.equal((await queue.stats()).groups.g.lag, 1);
+  });
+
+  it('puts a group back behind a torn write of several frames', async () => {
+    await fill(await cli.start(CONFIG), 1, 10);
+    const [{ path }] = segmentsIn(cli.dataDir());
+    const [before, head] = [`${cli.dataDir()}-before`, join(path, '../head')];
+    cpSync(cli.dataDir(), before, { recursive: true });
+    const second = await cli.start(CONFIG);
+    await second.queue('q').publishBatch(items(range(3000)));
+    await second.close();
+    rmSync(join(cli.dataDir(), 'index'), { recursive: true });
+    for (const file of ['index', relative(cli.dataDir(), head)])
+      cpSync(join(before, file), join(cli.dataDir(), file), { recursive: true });
+    truncateSync(path, readFileSync(path).length - 5);
+    flip(path, readFileSync(path).indexOf('placing'));
+    assert.match(await cli.output(['verify', '--salvage']), /"g" has lost .* an earlier one/);
+    assert.match(await cli.output(['verify']), /\n\nNo damage .* 10 messages/);
+    assert.equal((await ids(await cli.start(CONFIG))).length, 10);
+  });
 
   it("mends a segment's version, and loses nothing", async () => {
     await fill(await cli.start(CONFIG), 2, 10);

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { ManualClock } from '../support/manual-clock.js';
 import { Random } from '../support/random.js';
-import { useSandbox } from '../support/sandbox.js';
+import { until, useSandbox } from '../support/sandbox.js';
 import { groupConfig, lagOf, nextBatch, range } from './support.js';
 
 describe("a group's lag", () => {
@@ -31,4 +32,26 @@ describe("a group's lag", () => {
       }
     });
   }
+
+  it('takes no replaced message for missed, though it was counted before', async () => {
+    const clock = new ManualClock();
+    const queue = { deduplication_mode: 'keep_latest', retention: { max_age: 10 } };
+    const jobs = (await sandbox().start(groupConfig({ queue }), { ports: { clock } })).queue(
+      'jobs',
+    );
+    const publish = (count) =>
+      jobs.publishBatch(
+        range(count).map((key) => ({ payload: key, deduplicationKey: `${key}`, routingKey: 'r' })),
+      );
+    const member = jobs.joinGroup('g', { routingKey: 'r' });
+    await until(async () => (await clock.advance(0), member.partitions.length > 0));
+    await member.close();
+    await publish(400);
+    assert.equal(await lagOf(jobs), 400);
+    clock.block(6000);
+    await publish(300);
+    clock.block(6000);
+    const { lag, missed } = (await jobs.stats()).groups.g;
+    assert.deepEqual({ lag, missed }, { lag: 300, missed: 100 });
+  });
 });

@@ -78,11 +78,11 @@ describe('the HTTP API', () => {
 
     it('keeps JSON that is not a message, or is sent as bytes, as it is', async () => {
       const { sw, http } = await serve();
-      await http.sendAs('text/plain', PUBLISH, '{"metadata":{}}');
+      await http.sendAs('text/plain', PUBLISH, '{"metadata":{},"spec":{"payload":1}}');
       await http.sendAs('application/ld+json', PUBLISH, '{"a":1}');
       await http.sendAs('application/octet-stream', PUBLISH, '{"payload":1}');
       assert.deepEqual(payloadsOf(await sw.queue('jobs').subscribe().poll()), [
-        '{"metadata":{}}',
+        '{"metadata":{},"spec":{"payload":1}}',
         Buffer.from('{"a":1}'),
         Buffer.from('{"payload":1}'),
       ]);

@@ -10,7 +10,7 @@ const FEW_IDS = 256;
 
 /** A segment's count for one group. */
 interface Remembered {
-  /** How many messages the segment had, and which of its ids were counted. */
+  /** What the segment held, and which of its ids were counted. */
   readonly circumstances: string;
   readonly filter: Filter;
   readonly counts: readonly number[];
@@ -73,7 +73,7 @@ export class LagCounter {
     const { filter, positions, name, done = [] } = group;
     const starts = positions.map(([, position]) => Math.min(endId, Math.max(fromId, position)));
     const skipped = done.filter(([, id]) => id >= fromId && id < endId);
-    const circumstances = `${segment.messages} ${endId} ${starts.join()} ${skipped.join()}`;
+    const circumstances = [segment.messages, segment.endId, endId, starts, skipped].join(' ');
     const byGroup = this.#remembered.get(segment) ?? new Map<string, Remembered>();
     const known = byGroup.get(name);
     if (known?.circumstances === circumstances && known.filter === filter) return known.counts;

@@ -68,6 +68,10 @@ export class Examination {
   readonly #unclosed: Gap[] = [];
   #nextId: number | undefined;
   #timestamp = 0;
+  /** Where the journal ends once its gaps are bridged. */
+  #endId = 0;
+  /** Where the index says that it ended. */
+  #indexedEndId = 0;
 
   private constructor(
     readonly directory: string,
@@ -104,7 +108,10 @@ export class Examination {
   /** Above every id that may have been given out. */
   get idLimit(): number {
     const { state, wholeSlots } = this.head;
-    return Math.max(state.idLimit, this.#nextId ?? 0) + (wholeSlots < 2 ? DOUBTFUL_IDS : 0);
+    return (
+      Math.max(state.idLimit, this.#nextId ?? 0, this.#indexedEndId) +
+      (wholeSlots < 2 ? DOUBTFUL_IDS : 0)
+    );
   }
 
   get groups(): GroupState[] {
@@ -124,13 +131,13 @@ export class Examination {
 
   /** Where a frame goes that follows all others, once the gaps are bridged. */
   get end(): { readonly id: number; readonly timestamp: number } {
-    const bridged = this.segments.some(({ gaps }) => gaps.some(({ open }) => open));
-    const id = bridged ? this.idLimit : (this.#nextId ?? this.head.state.firstId);
-    return { id, timestamp: this.#timestamp };
+    return { id: this.#endId, timestamp: this.#timestamp };
   }
 
   /** Takes note of groups that existed at some time. The last word on each counts. */
-  recall(groups: readonly GroupState[]): void {
+  recall(groups: readonly GroupState[], endId = 0): void {
+    // New ids must be above their cursors.
+    this.#indexedEndId = Math.max(this.#indexedEndId, endId);
     for (const group of groups)
       if (!this.#groupsDeleted.has(group.name)) this.#groupsSeen.set(group.name, group);
   }
@@ -152,6 +159,8 @@ export class Examination {
       this.#addGap(segment, 0, 0, 'the file is missing');
       next = last + 1;
     }
+    const bridged = this.#unclosed.length > 0;
+    this.#endId = bridged ? this.idLimit : (this.#nextId ?? this.head.state.firstId);
     for (const gap of this.#unclosed) gap.open = true;
     this.#closeGaps(this.idLimit);
   }
@@ -172,6 +181,8 @@ export class Examination {
     const wholeUpTo = allWhole ? Math.max(bytes.length, SEGMENT_HEADER_BYTES) : synced;
     let offset = (segment.endOffset = problem ? 0 : SEGMENT_HEADER_BYTES);
     let messagesBefore = this.messages;
+    /** Of an append whose last frame has yet to come. */
+    let unfinishedId: number | undefined;
     this.sizeBytes += bytes.length;
     for (;;) {
       if (!problem) {
@@ -181,10 +192,12 @@ export class Examination {
       if (!problem) {
         this.#take(frame, segment.path);
         offset = frame.end;
+        unfinishedId ??= frame.fromId;
         if (frame.continued) continue;
       } else if (segment.endOffset >= wholeUpTo) {
         this.torn = { path: segment.path, offset: segment.endOffset };
         this.messages = messagesBefore;
+        this.#nextId = unfinishedId ?? this.#nextId;
         return;
       } else {
         const resumed = this.#findFrame(frame, offset) ?? bytes.length;
@@ -195,6 +208,7 @@ export class Examination {
       }
       segment.endOffset = offset;
       messagesBefore = this.messages;
+      unfinishedId = undefined;
     }
   }
 

@@ -42,7 +42,11 @@ export async function recallFromIndex(shards: readonly Shard[], dataDir: string)
     for (const { examination } of doubtful) {
       const shard = relative(join(dataDir, QUEUES), examination.directory);
       const stored = index?.get(snapshotKey(shard));
-      if (stored) examination.recall((decodeValue(Buffer.from(stored)) as Snapshot).opening.groups);
+      if (!stored) continue;
+      const { opening, segments } = decodeValue(Buffer.from(stored)) as Snapshot;
+      const cursors = opening.groups.flatMap(({ positions }) => positions.map(([, id]) => id));
+      const endId = cursors.reduce((most, id) => Math.max(most, id), segments.at(-1)?.endId ?? 0);
+      examination.recall(opening.groups, endId);
     }
   } catch {
     // A damaged index must not stop a salvage. The groups then go unnamed.

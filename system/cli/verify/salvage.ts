@@ -77,10 +77,10 @@ async function rewrite(
 function regroup(examination: Examination, place: Place | undefined, identity: number): Buffer[] {
   const { groups, recalledGroups, end } = examination;
   if (!place || recalledGroups.length === 0) return [];
-  const notes: Note[] = [
-    { ...place, type: 'opening', identity, groups: [...groups, ...recalledGroups] },
-  ];
   const { id, timestamp } = end;
+  // It has no receipts, so a publish from before it that is sent again gets `OUTCOME_UNKNOWN`.
+  const state = { groups: [...groups, ...recalledGroups], producers: [], forgottenMs: timestamp };
+  const notes: Note[] = [{ ...place, type: 'opening', identity, ...state }];
   return [new FrameWriter({ fromId: id, endId: id, timestamp, notes, entries: [] }).write()];
 }
 

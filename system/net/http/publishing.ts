@@ -14,13 +14,25 @@ const JSON_LIMIT = {
   fix: 'Split the batch, or send a large message as a raw body.',
 };
 
-const LIKE_A_MESSAGE =
-  /^\s*\{\s*"(payload|payloadBase64|(routing|sharding|deduplication)Key)"\s*:|^\s*\{\s*"metadata"\s*:.*"payload(Base64)?"\s*:/s;
+const MESSAGE_START =
+  /^\s*\{\s*"(payload(Base64)?|(routing|sharding|deduplication)Key|metadata)"\s*:/;
+
+function isLikeAMessage(text: string): boolean {
+  const [, firstKey] = MESSAGE_START.exec(text) ?? [];
+  if (firstKey !== 'metadata') return firstKey !== undefined;
+  // Many other documents start so.
+  try {
+    const document = JSON.parse(text.trimStart()) as object;
+    return 'payload' in document || 'payloadBase64' in document;
+  } catch {
+    return false;
+  }
+}
 
 /** `fetch` calls any string text/plain, and the message would be stored as its own payload. */
 function refuseMessage({ request }: Call, payload: string | Buffer): void {
   const asText = typeof payload === 'string' || /json/i.test(request.headers['content-type']!);
-  if (!asText || !LIKE_A_MESSAGE.test(payload.toString())) return;
+  if (!asText || !isLikeAMessage(payload.toString())) return;
   const problem = 'The body is declared as a raw payload, but looks like a message in JSON.';
   const raw = 'To store it as it is, use application/octet-stream.';
   throw new HttpMistake(415, `${problem} ${ADD_JSON_TYPE} ${raw}`);
