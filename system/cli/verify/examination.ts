@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Field, FRAME_HEADER_BYTES, FrameView } from '../../../actors/shard/format/frame.js';
-import type { Note, OpeningNote } from '../../../actors/shard/format/frame.js';
+import type { OpeningNote } from '../../../actors/shard/format/frame.js';
 import { formatSegmentName, isSegmentHeader } from '../../../actors/shard/format/segment-file.js';
 import {
   SEGMENT_HEADER_BYTES,
@@ -18,12 +18,12 @@ import {
 } from '../../../actors/shard/journal/extent.js';
 import type { HeadReading } from '../../../actors/shard/journal/head.js';
 import { chainFrom, listSegments } from '../../../actors/shard/journal/segment-listing.js';
-import { GroupCursors } from '../../../actors/shard/log/group-cursors.js';
 import { Slab } from '../../../protocols/payloads.js';
 import type { DirectoryEntry } from '../../../protocols/ports.js';
 import type { GroupState } from '../../../protocols/shard.js';
 import { systemDisk } from '../../adapters/disk.js';
 import { exists, readHead } from '../stored.js';
+import { GroupHistory } from './group-history.js';
 
 const OTHER_VERSION = "its format version is not the head's";
 
@@ -59,10 +59,9 @@ export class Examination {
   /** Where a write that was never synced ends the journal. A start cuts it off. */
   torn: { readonly path: string; readonly offset: number } | undefined;
   opening: OpeningNote | undefined;
-  readonly #groups = new GroupCursors();
-  /** With a state to go on from, if one is known. */
-  readonly #groupsSeen = new Map<string, GroupState | undefined>();
-  readonly #groupsDeleted = new Set<string>();
+  readonly groups = new GroupHistory();
+  /** Where the index says that the journal ended. New ids must be above its cursors. */
+  indexedEndId = 0;
   #gapSinceOpening = false;
   /** Gaps since the last whole frame. */
   readonly #unclosed: Gap[] = [];
@@ -70,8 +69,6 @@ export class Examination {
   #timestamp = 0;
   /** Where the journal ends once its gaps are bridged. */
   #endId = 0;
-  /** Where the index says that it ended. */
-  #indexedEndId = 0;
 
   private constructor(
     readonly directory: string,
@@ -109,37 +106,14 @@ export class Examination {
   get idLimit(): number {
     const { state, wholeSlots } = this.head;
     return (
-      Math.max(state.idLimit, this.#nextId ?? 0, this.#indexedEndId) +
+      Math.max(state.idLimit, this.#nextId ?? 0, this.indexedEndId) +
       (wholeSlots < 2 ? DOUBTFUL_IDS : 0)
     );
-  }
-
-  get groups(): GroupState[] {
-    return this.#groups.all;
-  }
-
-  /** Groups that are named somewhere, and whose state on this shard was in a gap. */
-  get lostGroups(): string[] {
-    const known = new Set(this.groups.map(({ name }) => name));
-    return [...this.#groupsSeen.keys()].filter((name) => !known.has(name));
-  }
-
-  /** Those of them that a salvage can put back. */
-  get recalledGroups(): GroupState[] {
-    return this.lostGroups.flatMap((name) => this.#groupsSeen.get(name) ?? []);
   }
 
   /** Where a frame goes that follows all others, once the gaps are bridged. */
   get end(): { readonly id: number; readonly timestamp: number } {
     return { id: this.#endId, timestamp: this.#timestamp };
-  }
-
-  /** Takes note of groups that existed at some time. The last word on each counts. */
-  recall(groups: readonly GroupState[], endId = 0): void {
-    // New ids must be above their cursors.
-    this.#indexedEndId = Math.max(this.#indexedEndId, endId);
-    for (const group of groups)
-      if (!this.#groupsDeleted.has(group.name)) this.#groupsSeen.set(group.name, group);
   }
 
   async #run(): Promise<void> {
@@ -270,28 +244,16 @@ export class Examination {
     this.#nextId = frame.endId;
     this.#timestamp = frame.timestamp;
     this.messages += frame.count;
-    for (const note of notes) this.#takeNote(note);
-  }
-
-  #takeNote(note: Note): void {
-    if (note.type === 'producer') return;
-    if (note.type === 'opening') {
+    for (const note of notes) {
+      this.groups.take(note);
+      if (note.type !== 'opening') continue;
       this.opening = note;
-      this.#groupsSeen.clear();
       this.#gapSinceOpening = false;
-      return this.#groups.restore(note.groups);
     }
-    if (note.type === 'commit') this.#groupsSeen.set(note.name, undefined);
-    if (note.type === 'group') this.#groupsDeleted.delete(note.group.name);
-    if (note.type === 'groupDeleted') {
-      this.#groupsSeen.delete(note.name);
-      this.#groupsDeleted.add(note.name);
-    }
-    this.#groups.apply(note);
   }
 
   #addGap(segment: ExaminedSegment, offset: number, endOffset: number, problem: string): void {
-    const before = { timestamp: this.#timestamp, groups: this.#groups.all };
+    const before = { timestamp: this.#timestamp, groups: this.groups.all };
     const gap = { offset, endOffset, problem, ...before, fromId: 0, endId: 0, open: false };
     segment.gaps.push(gap);
     this.#unclosed.push(gap);

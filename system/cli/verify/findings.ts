@@ -97,8 +97,8 @@ export function findingsOf(
       }))
       .filter(({ from, to }) => from <= to),
     endUnknown: examination.headLost,
-    lostGroups: examination.lostGroups,
-    recalledGroups: examination.recalledGroups.map(({ name }) => name),
+    lostGroups: examination.groups.lost,
+    recalledGroups: examination.groups.recalled.map(({ name }) => name),
     groupsInDoubt: examination.groupsInDoubt,
     notes,
   };

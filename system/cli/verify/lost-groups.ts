@@ -27,7 +27,9 @@ export function recallFromOtherShards(shards: readonly Shard[], layout: Layout):
       .map(({ id }) => [id, examination.head.state.firstId] as const);
     const fresh = { positions, done: [], missed: 0, missedUpToId: 0 };
     for (const other of shards.filter((one) => one.queue === queue))
-      examination.recall(other.examination.groups.map((group) => ({ ...group, ...fresh })));
+      examination.groups.recall(
+        other.examination.groups.all.map((group) => ({ ...group, ...fresh })),
+      );
   }
 }
 
@@ -46,7 +48,8 @@ export async function recallFromIndex(shards: readonly Shard[], dataDir: string)
       const { opening, segments } = decodeValue(Buffer.from(stored)) as Snapshot;
       const cursors = opening.groups.flatMap(({ positions }) => positions.map(([, id]) => id));
       const endId = cursors.reduce((most, id) => Math.max(most, id), segments.at(-1)?.endId ?? 0);
-      examination.recall(opening.groups, endId);
+      examination.indexedEndId = endId;
+      examination.groups.recall(opening.groups);
     }
   } catch {
     // A damaged index must not stop a salvage. The groups then go unnamed.

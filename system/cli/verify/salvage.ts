@@ -75,11 +75,15 @@ async function rewrite(
 
 /** A last frame that lists the groups again, with those that were lost. None if none was. */
 function regroup(examination: Examination, place: Place | undefined, identity: number): Buffer[] {
-  const { groups, recalledGroups, end } = examination;
-  if (!place || recalledGroups.length === 0) return [];
+  const { groups, end } = examination;
+  if (!place || groups.recalled.length === 0) return [];
   const { id, timestamp } = end;
   // It has no receipts, so a publish from before it that is sent again gets `OUTCOME_UNKNOWN`.
-  const state = { groups: [...groups, ...recalledGroups], producers: [], forgottenMs: timestamp };
+  const state = {
+    groups: [...groups.all, ...groups.recalled],
+    producers: [],
+    forgottenMs: timestamp,
+  };
   const notes: Note[] = [{ ...place, type: 'opening', identity, ...state }];
   return [new FrameWriter({ fromId: id, endId: id, timestamp, notes, entries: [] }).write()];
 }
