@@ -88,6 +88,14 @@ function checkLayout(stored: Layout, layout: Layout, keeper: Keeper): void {
   throw layoutChanged(keeper, `was made with ${changes.join('; and with ')}`);
 }
 
+/** A filter that a queue cannot give up any more. A new queue, with no `before`, has none. */
+export function newlyDisabled(
+  before: readonly string[] | undefined,
+  after: readonly string[],
+): string | undefined {
+  return before && after.find((field) => !before.includes(field));
+}
+
 /** The catalog once these settings are in force. Throws if they contradict what is stored. */
 export function nextCatalog(
   stored: Catalog | undefined,
@@ -97,8 +105,7 @@ export function nextCatalog(
   if (stored?.queues.length) checkLayout(stored.layout, settings.layout, keeper);
   const queues = new Map(stored?.queues.map((queue) => [queue.name, queue]));
   for (const { name, disabledFilters } of settings.queues.values()) {
-    const before = queues.get(name)?.disabledFilters ?? disabledFilters;
-    const added = disabledFilters.find((field) => !before.includes(field));
+    const added = newlyDisabled(queues.get(name)?.disabledFilters, disabledFilters);
     if (added) {
       throw new SpillwayError(
         'CONFIG_INVALID',

@@ -1,5 +1,6 @@
 import { expected } from '../../protocols/errors.js';
 import { MAX_WOKEN_BLIND } from '../../protocols/limits.js';
+import { SetMap } from '../../protocols/set-map.js';
 import type { Surveyed, Trait } from '../../protocols/shard.js';
 import { Chore } from '../runtime/chore.js';
 import type { Scope } from '../runtime/context.js';
@@ -32,7 +33,7 @@ export class Lookout {
   #clearedTo = 0;
   #identity = 0;
   /** Those that are checking or cleared. */
-  readonly #byTrait = new Map<Trait, Set<Watch>>();
+  readonly #byTrait = new SetMap<Trait, Watch>();
   readonly #chore: Chore;
 
   constructor(
@@ -49,10 +50,7 @@ export class Lookout {
   /** Returns where its next scan can start. */
   remove(watch: Watch): number {
     if (this.#arriving.delete(watch)) return watch.position;
-    for (const trait of watch.traits) {
-      const watches = this.#byTrait.get(trait);
-      if (watches?.delete(watch) && watches.size === 0) this.#byTrait.delete(trait);
-    }
+    for (const trait of watch.traits) this.#byTrait.delete(trait, watch);
     this.#checking.delete(watch);
     return Math.max(watch.position, this.#cleared.delete(watch) ? this.#clearedTo : 0);
   }
@@ -85,8 +83,7 @@ export class Lookout {
       if (!this.#arriving.delete(watch)) continue;
       position = Math.min(position, watch.position);
       this.#checking.add(watch);
-      for (const trait of watch.traits)
-        this.#byTrait.set(trait, (this.#byTrait.get(trait) ?? new Set()).add(watch));
+      for (const trait of watch.traits) this.#byTrait.add(trait, watch);
       if ((listed += watch.traits.length) < TRAITS_PER_TURN) continue;
       listed = 0;
       yield* this.scope.giveWay();
@@ -105,7 +102,7 @@ export class Lookout {
     this.#checking.clear();
     for (const [trait, firstId, lastId] of sightings) {
       this.#clearedTo = firstId;
-      for (const watch of this.#byTrait.get(trait) ?? []) {
+      for (const watch of this.#byTrait.get(trait)) {
         if (lastId >= watch.position) watch.wake();
       }
     }

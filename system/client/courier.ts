@@ -4,6 +4,7 @@ import { DONE, type Event, type Failed } from '../../protocols/exchange.js';
 import type { MemberNotice } from '../../protocols/groups.js';
 import type { Cancel, Clock } from '../../protocols/ports.js';
 import type { ReaderKey } from '../../protocols/router.js';
+import { SetMap } from '../../protocols/set-map.js';
 import type { News } from '../net/wire/events.js';
 import { Errand, type ErrandRequest } from './errand.js';
 import type { Dial, Line, LineListener } from './line.js';
@@ -33,7 +34,7 @@ export class Courier {
   /** All that have no reply, in the order of their calls. */
   readonly #errands = new Map<number, Errand>();
   /** Those of them that have a reader. */
-  readonly #byReader = new Map<ReaderKey, Set<Errand>>();
+  readonly #byReader = new SetMap<ReaderKey, Errand>();
   /** Those of them that are not on the line. */
   #waiting = new Denque<Errand>();
   readonly #producer = new Producer();
@@ -98,16 +99,14 @@ export class Courier {
     }
     this.#producer.number(errand);
     this.#errands.set(errand.id, errand);
-    const { reader } = request;
-    if (reader !== undefined)
-      this.#byReader.set(reader, (this.#byReader.get(reader) ?? new Set()).add(errand));
+    if (request.reader !== undefined) this.#byReader.add(request.reader, errand);
     this.#waiting.push(errand);
     if (this.#line) this.#pump();
     else this.#stall(errand);
   }
 
   withdraw(reader: ReaderKey): void {
-    for (const errand of this.#byReader.get(reader) ?? []) {
+    for (const errand of this.#byReader.get(reader)) {
       errand.withdrawn = true;
       if (!errand.sent) this.#giveUp(errand, closedError('The reader'));
     }
@@ -167,8 +166,7 @@ export class Courier {
     errand.settled = true;
     this.#errands.delete(errand.id);
     const { reader } = errand.request;
-    const ofReader = reader === undefined ? undefined : this.#byReader.get(reader);
-    if (ofReader?.delete(errand) && ofReader.size === 0) this.#byReader.delete(reader!);
+    if (reader !== undefined) this.#byReader.delete(reader, errand);
     this.#producer.trim();
     this.#memberships.settled(errand, reply);
     errand.onReply(reply);

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Change, preparePush, type PushOptions } from '../../../config/push.js';
 import { printable, quote } from '../../../protocols/text.js';
+import { newlyDisabled } from '../../catalog.js';
 import { fixedChanges } from '../../reload-rules.js';
 import { stdout, warn } from '../terminal.js';
 
@@ -28,8 +29,7 @@ function warningsOf({ before, after }: Change): string[] {
     );
   }
   for (const { name, disabledFilters } of after.queues.values()) {
-    const disabled = before.queues.get(name)?.disabledFilters ?? disabledFilters;
-    if (disabledFilters.some((field) => !disabled.includes(field)))
+    if (newlyDisabled(before.queues.get(name)?.disabledFilters, disabledFilters))
       warnings.push(
         `It disables a filter of ${quote(name)}, so a node that has that queue will refuse it.`,
       );
