@@ -177,7 +177,8 @@ export class Cluster {
   #remarks(): string[] {
     const { ownership, troubles } = this.#peers;
     if (!ownership || this.system.closing) return [];
-    const { unreachableSince, problem, registered, dissenters } = ownership.describe();
+    const { unreachableSince, problem, registered } = ownership.describe();
+    const { dissenters } = ownership;
     const unowned = this.#roles.filter((role) => !ownership.ownerOf(role));
     const remarks = [...new Set(troubles.values())].map(
       (trouble) => `${trouble} Requests for its roles wait.`,

@@ -64,12 +64,16 @@ function wrap(
   return [...lines, line];
 }
 
+function ownInterestOf(node: DumpNode): number {
+  if (isTroubled(node)) return Number.MAX_VALUE;
+  if ((node.waiting?.forMs ?? 0) >= LONG_WAIT_MS) return Number.MAX_VALUE / 2;
+  return numberIn(node, 'lag') + node.handled;
+}
+
 /** Higher for an actor that an operator would want to see, or that has one below it. */
 function interestOf(node: DumpNode): number {
   if (isFailing(node) || partsOf(node).some(({ troubled }) => troubled)) return Infinity;
-  const waits = (node.waiting?.forMs ?? 0) >= LONG_WAIT_MS;
-  const usual = isTroubled(node) ? Number.MAX_VALUE : numberIn(node, 'lag') + node.handled;
-  const own = waits ? Math.max(usual, Number.MAX_VALUE / 2) : usual;
+  const own = ownInterestOf(node);
   return node.children.reduce((highest, child) => Math.max(highest, interestOf(child)), own);
 }
 

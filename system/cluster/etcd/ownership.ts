@@ -55,8 +55,6 @@ export interface OwnershipState {
   readonly problem: string | undefined;
   /** False from the loss of a lease until the node has a new one. */
   readonly registered: boolean;
-  /** The names of the other nodes whose `queuesMark` is not this one's. */
-  readonly dissenters: readonly string[];
 }
 
 interface Role {
@@ -112,6 +110,15 @@ export class Ownership {
     return this.#board.roster.members.map(nodeOf);
   }
 
+  /** The names of the other nodes whose `queuesMark` is not this one's. */
+  get dissenters(): string[] {
+    const { node, queuesMark } = this.options;
+    const own = queuesMark?.();
+    return this.#board.roster.members
+      .filter((member) => member.name !== node.name && member.queuesMark !== own)
+      .map(({ name }) => name);
+  }
+
   /** The node that has the role's key. It may still be taking the role, or be dropping it. */
   ownerOf(role: string): ClusterNode | undefined {
     const owner = this.#board.roster.claims.get(role)?.owner;
@@ -150,11 +157,7 @@ export class Ownership {
 
   describe(): OwnershipState {
     const { outage } = this.#board.mirror;
-    const { node, queuesMark } = this.options;
     return {
-      dissenters: this.#board.roster.members
-        .filter((member) => member.name !== node.name && member.queuesMark !== queuesMark?.())
-        .map(({ name }) => name),
       reachable: !outage,
       unreachableSince: outage?.since,
       problem: outage?.problem,

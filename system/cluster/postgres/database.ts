@@ -117,9 +117,9 @@ export class Database {
       } catch (error) {
         if (!(error instanceof Interruption)) throw error;
         if (this.#closed) throw closedError();
-        const passing = PASSING.test(error.code);
-        this.#refusal = passing ? undefined : this.#explain(error).message;
-        if (!passing) throw this.#explain(error);
+        const refusal = PASSING.test(error.code) ? undefined : this.#explain(error);
+        this.#refusal = refusal?.message;
+        if (refusal) throw refusal;
         const sinceMs = Math.min(startMs, this.#noteOutage(error));
         if (performance.now() - sinceMs >= OUTAGE_MS) throw this.#explain(error);
       }

@@ -9,6 +9,8 @@ export interface Certificate {
   readonly cert: Buffer;
   readonly key: Buffer;
   readonly ca: Buffer | undefined;
+  readonly validFrom: string;
+  readonly validTo: string;
 }
 
 /** Throws unless the files can be read, and the key is the certificate's. */
@@ -20,9 +22,10 @@ export async function readCertificate(tls: TlsSettings): Promise<Certificate> {
     createSecureContext({ cert, key, ca });
     // These two pass that, and every handshake would fail.
     if (cert.length === 0 || key.length === 0) throw new Error('a file is empty');
-    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
+    const parsed = new X509Certificate(cert);
+    if (!parsed.checkPrivateKey(createPrivateKey(key)))
       throw new Error('the key is of another type than the certificate');
-    return { cert, key, ca };
+    return { cert, key, ca, validFrom: parsed.validFrom, validTo: parsed.validTo };
   } catch (cause) {
     const problem = `Could not use tls.cert_file ${certFile} with tls.key_file ${keyFile}`;
     const fix = 'They must be a certificate and its key, as PEM and without a passphrase.';
@@ -32,8 +35,7 @@ export async function readCertificate(tls: TlsSettings): Promise<Certificate> {
 }
 
 /** A sentence if clients refuse it for its dates, and otherwise none. */
-export function lapsesOf({ cert }: Certificate, nowMs: number): string[] {
-  const { validFrom, validTo } = new X509Certificate(cert);
+export function lapsesOf({ validFrom, validTo }: Certificate, nowMs: number): string[] {
   if (nowMs >= Date.parse(validFrom) && nowMs <= Date.parse(validTo)) return [];
   const problem = `tls.cert_file is valid only from ${validFrom} to ${validTo}`;
   return [`${problem}, so clients refuse it. Renew it and reload, or check the clock.`];

@@ -83,14 +83,14 @@ class Listener {
 /** A reload reads the files again, and is refused if they are of no use. */
 async function createTlsServer(system: ActorSystem, tls: TlsSettings): Promise<Server> {
   const server = (await import('node:https')).createServer(SERVER_OPTIONS);
-  let lapses: () => string[];
+  let inUse: Certificate;
+  const lapses = (): string[] => lapsesOf(inUse, system.clock.now());
   const use = (certificate: Certificate): void => {
-    server.setSecureContext(certificate);
-    lapses = () => lapsesOf(certificate, system.clock.now());
+    server.setSecureContext((inUse = certificate));
     for (const lapse of lapses()) system.logger.warn({}, lapse);
   };
   use(await readCertificate(tls));
-  system.remarks.add(() => lapses());
+  system.remarks.add(lapses);
   system.beforeChange.add(async (settings) => {
     const certificate = await readCertificate(settings.tls!);
     return () => use(certificate);
