@@ -1,23 +1,24 @@
 /**
  * A cursor is base64url of: a version, the shard to read first, the earliest time wanted, each
- * shard's identity and position, and a CRC-32 that is seeded by the queue's name.
+ * shard's identity, position and stamp, and a CRC-32 that is seeded by the queue's name.
  */
 import { crc32 } from 'node:zlib';
 import { SpillwayError } from './errors.js';
 import { FORMAT_VERSION } from './format.js';
 import type { From } from './messages.js';
-import { type ShardPosition, START } from './shard.js';
+import { type StampedPosition, START } from './shard.js';
 import { quote } from './text.js';
 
 const HEADER_BYTES = 10;
-const POSITION_BYTES = 6;
-const SHARD_BYTES = 4 + POSITION_BYTES;
+/** Of a position, and of a stamp. */
+const NUMBER_BYTES = 6;
+const SHARD_BYTES = 4 + 2 * NUMBER_BYTES;
 const CHECKSUM_BYTES = 4;
 
 export interface Cursor {
   readonly firstShard: number;
   readonly notBeforeMs: number;
-  readonly shards: readonly ShardPosition[];
+  readonly shards: readonly StampedPosition[];
 }
 
 export const START_AGAIN = "Read again from 'start', 'end' or a Date.";
@@ -48,8 +49,12 @@ export class CursorCodec {
   }
 
   #start(notBeforeMs: number): Cursor {
-    const shards = new Array<ShardPosition>(this.shardCount).fill({ identity: 0, position: START });
-    return { firstShard: 0, notBeforeMs, shards };
+    const start: StampedPosition = { identity: 0, position: START, stampMs: 0 };
+    return {
+      firstShard: 0,
+      notBeforeMs,
+      shards: new Array<StampedPosition>(this.shardCount).fill(start),
+    };
   }
 
   encode({ firstShard, notBeforeMs, shards }: Cursor): string {
@@ -57,8 +62,10 @@ export class CursorCodec {
     bytes.writeUInt8(FORMAT_VERSION, 0);
     bytes.writeUInt8(firstShard, 1);
     let offset = bytes.writeDoubleLE(notBeforeMs, 2);
-    for (const { identity, position } of shards) {
-      offset = bytes.writeUIntLE(position, bytes.writeUInt32LE(identity, offset), POSITION_BYTES);
+    for (const { identity, position, stampMs } of shards) {
+      offset = bytes.writeUInt32LE(identity, offset);
+      offset = bytes.writeUIntLE(position, offset, NUMBER_BYTES);
+      offset = bytes.writeUIntLE(Math.ceil(stampMs), offset, NUMBER_BYTES);
     }
     bytes.writeUInt32LE(crc32(bytes.subarray(0, offset), this.#seed), offset);
     return bytes.toString('base64url');
@@ -78,10 +85,13 @@ export class CursorCodec {
           'Pass a cursor just as it was given.',
       );
     }
-    const shards: ShardPosition[] = [];
+    const shards: StampedPosition[] = [];
     for (let offset = HEADER_BYTES; offset < end; offset += SHARD_BYTES) {
-      const position = bytes.readUIntLE(offset + 4, POSITION_BYTES);
-      shards.push({ identity: bytes.readUInt32LE(offset), position });
+      shards.push({
+        identity: bytes.readUInt32LE(offset),
+        position: bytes.readUIntLE(offset + 4, NUMBER_BYTES),
+        stampMs: bytes.readUIntLE(offset + 4 + NUMBER_BYTES, NUMBER_BYTES),
+      });
     }
     return { firstShard: bytes.readUInt8(1), notBeforeMs: bytes.readDoubleLE(2), shards };
   }

@@ -12,7 +12,7 @@ export const MAX_CONFIG_BYTES = MiB;
 export const MAX_NAME_LENGTH = 255;
 /** A record keeps its bucket in 24 bits. */
 export const MAX_BUCKET_COUNT = 2 ** 24 - 1;
-/** Each shard adds an actor for every queue, and 16 characters to every cursor. */
+/** Each shard adds an actor for every queue, and 22 characters to every cursor. */
 export const MAX_SHARDS = 256;
 /** Queues times shards. Each is an actor, a directory and a few KiB of heap. */
 export const MAX_QUEUE_SHARDS = 20_000;

@@ -65,8 +65,9 @@ export interface Appended {
 export interface Scan {
   readonly type: 'scan';
   readonly selection: Selection;
-  /** The `identity` that the position came with, or 0. */
+  /** The `identity` and the `stampMs` that the position came with, or 0. */
   readonly identity: number;
+  readonly stampMs: number;
   /** With this many in hand, a long scan may end early. */
   readonly minCount: number;
   readonly maxCount: number;
@@ -85,7 +86,13 @@ export interface ShardPosition {
   readonly position: number;
 }
 
-export interface Scanned extends ShardPosition {
+/** One that is kept outside the journal, and so may outlive what it points to. */
+export interface StampedPosition extends ShardPosition {
+  /** By the shard's clock. No message below the position is newer. */
+  readonly stampMs: number;
+}
+
+export interface Scanned extends StampedPosition {
   readonly type: 'scanned';
   readonly messages: Message[];
   readonly sizeBytes: number;
@@ -114,8 +121,10 @@ export interface Survey {
 
 export type Sighting = [Trait, firstId: number, lastId: number];
 
-export interface Surveyed extends ShardPosition {
+export interface Surveyed extends StampedPosition {
   readonly type: 'surveyed';
+  /** When the shard started. Only a scan can tell whether a position with an older stamp holds. */
+  readonly startedAtMs: number;
   /** In the order of their first ids. Absent if retention has dropped messages unread. */
   readonly sightings: readonly Sighting[] | undefined;
   /** It stopped before the end. */
@@ -126,9 +135,11 @@ export interface Surveyed extends ShardPosition {
 export interface Locate {
   readonly type: 'locate';
   readonly notBeforeMs: number;
+  /** A cursor's, which it must not be before. */
+  readonly from?: StampedPosition | undefined;
 }
 
-export interface Located extends ShardPosition {
+export interface Located extends StampedPosition {
   readonly type: 'located';
 }
 

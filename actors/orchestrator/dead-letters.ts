@@ -30,6 +30,7 @@ function scan(
     type: 'scan',
     selection,
     identity,
+    stampMs: 0,
     encoded,
     ...limits,
     watcher: ignore,

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CursorCodec, foreignCursor } from '../../protocols/cursor.js';
+import { CursorCodec } from '../../protocols/cursor.js';
 import { invalidRequest } from '../../protocols/errors.js';
 import type { Offset } from '../../protocols/groups.js';
 import type { Filter, From } from '../../protocols/messages.js';
@@ -129,13 +129,13 @@ export class StoredGroup {
     const { scope, queue } = this.tools;
     const { shards } = queueOf(this.tools);
     const cursor = new CursorCodec(queue, shards.length).parse(from);
-    const locate = { type: 'locate', notBeforeMs: cursor?.notBeforeMs ?? Infinity } as const;
-    const located = yield* scope.all(shards.map((shard) => scope.ask(shard, locate)));
-    return located.map(({ identity, position }, shard) => {
-      const given = cursor?.shards[shard];
-      if (given?.identity && given.identity !== identity) throw foreignCursor(queue);
-      return Math.max(position, given?.position ?? START);
-    });
+    const notBeforeMs = cursor?.notBeforeMs ?? Infinity;
+    const located = yield* scope.all(
+      shards.map((shard, index) =>
+        scope.ask(shard, { type: 'locate', notBeforeMs, from: cursor?.shards[index] }),
+      ),
+    );
+    return located.map(({ position }) => position);
   }
 
   /** By shard. */

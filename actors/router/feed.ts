@@ -10,6 +10,7 @@ import { Lookout } from './lookout.js';
 export interface Place {
   readonly identities: readonly number[];
   readonly positions: number[];
+  readonly stamps: number[];
 }
 
 /** Wakes one queue's waiting polls when a shard has more, at most once for each `latency`. */
@@ -55,16 +56,26 @@ export class Feed {
    * moves the place past the others, so that retention overtakes it no sooner than if it had read them.
    */
   watch(place: Place, interests: Interests, version: number, wake: () => void): Cancel {
-    const { identities, positions } = place;
+    const { identities, positions, stamps } = place;
     const missed = version !== this.version;
     const cancels = interests.map((interest, shard) => {
       if (!interest) return undefined;
       const { field, traits } = interest;
       const lookout = this.#lookout(shard, field);
-      const watch = { traits, identity: identities[shard]!, position: positions[shard]!, wake };
+      const watch = {
+        traits,
+        identity: identities[shard]!,
+        position: positions[shard]!,
+        stampMs: stamps[shard]!,
+        wake,
+      };
       lookout.add(watch);
       if (missed) this.#advanced.add(shard);
-      return (): void => void (positions[shard] = lookout.remove(watch));
+      return (): void => {
+        lookout.remove(watch);
+        positions[shard] = watch.position;
+        stamps[shard] = watch.stampMs;
+      };
     });
     this.#watching += 1;
     if (missed) this.scope.later(() => this.#wakeSoon());

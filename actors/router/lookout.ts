@@ -12,9 +12,10 @@ const TRAITS_PER_TURN = 4096;
 /** A sleeping poll, on one shard. Only a message with one of `traits` can match it. */
 export interface Watch {
   readonly traits: readonly Trait[];
-  /** Where its scan has ended. */
+  /** Where its scan has ended, and once it is removed, where the next can start. */
   readonly identity: number;
-  readonly position: number;
+  position: number;
+  stampMs: number;
   /** Ends the sleep, and with it `remove`s the watch. */
   readonly wake: () => void;
 }
@@ -31,7 +32,8 @@ export class Lookout {
   /** Nothing below `#clearedTo` is for these. */
   readonly #cleared = new Set<Watch>();
   #clearedTo = 0;
-  #identity = 0;
+  /** From the latest survey. */
+  #shard = { identity: 0, stampMs: 0, startedAtMs: 0 };
   /** Those that are checking or cleared. */
   readonly #byTrait = new SetMap<Trait, Watch>();
   readonly #chore: Chore;
@@ -47,12 +49,13 @@ export class Lookout {
     this.#arriving.add(watch);
   }
 
-  /** Returns where its next scan can start. */
-  remove(watch: Watch): number {
-    if (this.#arriving.delete(watch)) return watch.position;
+  remove(watch: Watch): void {
+    if (this.#arriving.delete(watch)) return;
     for (const trait of watch.traits) this.#byTrait.delete(trait, watch);
     this.#checking.delete(watch);
-    return Math.max(watch.position, this.#cleared.delete(watch) ? this.#clearedTo : 0);
+    if (!this.#cleared.delete(watch) || watch.position >= this.#clearedTo) return;
+    watch.position = this.#clearedTo;
+    watch.stampMs = this.#shard.stampMs;
   }
 
   /** The shard may have more. */
@@ -91,12 +94,13 @@ export class Lookout {
     return position;
   }
 
-  #sort({ identity, position, sightings, more }: Surveyed): void {
+  #sort({ identity, position, stampMs, startedAtMs, sightings, more }: Surveyed): void {
     if (!sightings) return wakeAll(this.#checking, this.#cleared);
-    if (identity !== this.#identity) wakeAll(this.#cleared);
-    this.#identity = identity;
+    if (identity !== this.#shard.identity || startedAtMs !== this.#shard.startedAtMs)
+      wakeAll(this.#cleared);
+    this.#shard = { identity, stampMs, startedAtMs };
     for (const watch of this.#checking) {
-      if (watch.identity === identity) this.#cleared.add(watch);
+      if (watch.identity === identity && watch.stampMs >= startedAtMs) this.#cleared.add(watch);
       else watch.wake();
     }
     this.#checking.clear();

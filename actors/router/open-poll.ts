@@ -5,6 +5,7 @@ import { MAX_POLL_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
 import { emptyWaitMs, type Gather } from '../../protocols/router.js';
+import type { StampedPosition } from '../../protocols/shard.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 import type { Feed } from './feed.js';
@@ -26,6 +27,9 @@ function among(sleepers: Set<() => void>): Waiting {
 export class OpenPoll {
   messages: Message[] = [];
   positions: number[];
+  /** By shard, like the positions. The scans fill in those that are 0. */
+  readonly identities: number[];
+  readonly stamps: number[];
   nextShard: number;
   readonly minBatch: number;
   readonly maxBatch: number;
@@ -44,14 +48,16 @@ export class OpenPoll {
     readonly queue: RunningQueue,
     private readonly feed: Feed,
     readonly order: PollOrder,
-    /** By shard. The scans fill in those that are 0. */
-    readonly identities: number[],
+    /** Empty for a group, whose cursors are in the journal. */
+    from: readonly StampedPosition[],
     private readonly layout: Layout,
   ) {
     const { pollMinBatch, pollMaxBatch } = queue.settings;
     this.maxBatch = Math.min(pollMaxBatch, order.maxBatch ?? Infinity);
     this.minBatch = Math.min(this.maxBatch, order.minBatch ?? pollMinBatch);
     this.positions = order.selections.map((selection) => selection?.position ?? 0);
+    this.identities = order.selections.map((_, shard) => from[shard]?.identity ?? 0);
+    this.stamps = order.selections.map((_, shard) => from[shard]?.stampMs ?? 0);
     this.nextShard = order.firstShard;
   }
 
@@ -162,6 +168,7 @@ export class OpenPoll {
           type: 'scan',
           selection: position === selection.position ? selection : { ...selection, position },
           identity: this.identities[shard]!,
+          stampMs: this.stamps[shard]!,
           minCount: this.minBatch - held,
           maxCount: this.maxBatch * (this.order.batches ?? 1) - held,
           maxBytes: MAX_POLL_BYTES - this.sizeBytes,
@@ -173,6 +180,7 @@ export class OpenPoll {
         this.sizeBytes += scanned.sizeBytes;
         this.positions[shard] = scanned.position;
         this.identities[shard] = scanned.identity;
+        this.stamps[shard] = scanned.stampMs;
         if (scanned.full) return 'full';
         more ||= scanned.more;
       } catch (error) {

@@ -196,16 +196,20 @@ class Router implements Behaviour<RouterProtocol> {
     const { cursors } = this.#route(queue);
     const { firstShard, notBeforeMs, shards } = yield* this.#resolve(queue, request.from);
     const selections = shards.map(({ position }) => ({ filter, position, notBeforeMs }));
-    const identities = shards.map(({ identity }) => identity);
     const order = { selections, firstShard, minBatch, maxBatch, reader, patient, outlet, batches };
-    const poll = yield* this.#runPoll(queue, order, identities);
+    const poll = yield* this.#runPoll(queue, order, shards);
+    const { identities, stamps } = poll;
     const cursorAt = (index: number): string =>
       cursors.encode({
         firstShard: poll.nextShard,
         notBeforeMs,
         shards: poll
           .positionsAt(index)
-          .map((position, shard) => ({ identity: identities[shard]!, position })),
+          .map((position, shard) => ({
+            identity: identities[shard]!,
+            position,
+            stampMs: stamps[shard]!,
+          })),
       });
     const { maxBatch: batchSize, messages } = poll;
     const cursor = cursorAt(messages.length);
@@ -217,17 +221,16 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   *#gather(request: Gather): Task<Gathered> {
-    const identities = request.selections.map(() => 0);
-    const poll = yield* this.#runPoll(request.queue, request, identities);
+    const poll = yield* this.#runPoll(request.queue, request, []);
     const { sizeBytes, maxBatch: batchSize, positions, nextShard, trickled } = poll;
     const messages = poll.takeMessages();
     return { type: 'gathered', messages, sizeBytes, batchSize, positions, nextShard, trickled };
   }
 
-  *#runPoll(queue: string, order: PollOrder, identities: number[]): Task<OpenPoll> {
+  *#runPoll(queue: string, order: PollOrder, from: Cursor['shards']): Task<OpenPoll> {
     const { feed } = this.#route(queue);
     const { layout } = this.options.topology().settings;
-    const poll = new OpenPoll(this.context, this.#queue(queue), feed, order, identities, layout);
+    const poll = new OpenPoll(this.context, this.#queue(queue), feed, order, from, layout);
     const key = order.reader ?? poll;
     if (this.#hurried) poll.cancel();
     this.#polls.set(key, poll);

@@ -1,7 +1,7 @@
 import type { Details } from '../../protocols/dump.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
 import type { Scan, Scanned, ShardProtocol, Sifted, SiftIds } from '../../protocols/shard.js';
-import type { Survey, Surveyed } from '../../protocols/shard.js';
+import { START, type Survey, type Surveyed } from '../../protocols/shard.js';
 import { newClientKey } from '../../protocols/spilling.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -13,6 +13,7 @@ import type { GroupCursors } from './log/group-cursors.js';
 import { Log } from './log/log.js';
 import { BlockLoader } from './reading/block-loader.js';
 import { LagCounter } from './reading/lag.js';
+import { Provenance } from './reading/provenance.js';
 import { scanLog } from './reading/scan.js';
 import { surveyLog } from './reading/survey.js';
 import { everything, findFirst, isRetained, type Source } from './reading/walk.js';
@@ -36,6 +37,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
   readonly #source: Source;
   readonly #journal: Journal;
   readonly #lags: LagCounter;
+  readonly #provenance: Provenance;
   readonly #upkeep: Upkeep;
   readonly #writer: Writer;
 
@@ -66,6 +68,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
       loader: new BlockLoader(tools, log.cache, journal),
     });
     this.#lags = new LagCounter(source);
+    this.#provenance = new Provenance(source, () => this.#writer.nextId);
     this.#upkeep = new Upkeep(source, journal, this.#lags, () => this.#writer.retireSegment());
     const appender = new Appender(tools, log, journal, () => this.#upkeep.afterSeal());
     this.#writer = new Writer(source, appender, this.#upkeep, () => this.#tellWatchers());
@@ -166,21 +169,23 @@ class QueueShard implements Behaviour<ShardProtocol> {
   *#scan(scan: Scan): Task<Scanned> {
     const { retention } = this.#upkeep;
     if (retention.due) yield* this.context.tolerate(retention.catchUp());
-    const scanned = yield* scanLog(this.#source, scan, this.#writer.nextId);
+    const scanned = yield* scanLog(this.#source, scan, this.#provenance);
     if (!scanned.more) this.legacy.watchers.add(scan.watcher);
     return scanned;
   }
 
   *#survey(survey: Survey): Task<Surveyed> {
-    const surveyed = yield* surveyLog(this.#source, survey);
+    const surveyed = yield* surveyLog(this.#source, survey, this.#provenance);
     if (!surveyed.more) this.legacy.watchers.add(survey.watcher);
     return surveyed;
   }
 
-  *#locate({ notBeforeMs }: Locate): Task<Located> {
+  *#locate({ notBeforeMs, from }: Locate): Task<Located> {
+    if (from) yield* this.#provenance.check(from);
     const { identity, endId } = this.#source.log;
     const first = yield* findFirst(this.#source, everything(0, notBeforeMs), endId);
-    return { type: 'located', identity, position: first?.id ?? endId };
+    const position = Math.max(first?.id ?? endId, from?.position ?? START);
+    return { type: 'located', identity, position, stampMs: this.#provenance.stampMs };
   }
 
   *#sift({ ids }: SiftIds): Task<Sifted> {

@@ -27,9 +27,9 @@ export class QueueEnd {
   /** The cursor, moved back in each shard where it has passed the end. */
   limit(cursor: string): string {
     const read = this.#read(cursor);
-    const shards = read.shards.map(({ identity, position }, index) => ({
-      identity,
-      position: Math.min(position, this.#positions[index]!),
+    const shards = read.shards.map((shard, index) => ({
+      ...shard,
+      position: Math.min(shard.position, this.#positions[index]!),
     }));
     return this.#codec.encode({ ...read, shards });
   }

@@ -1,4 +1,4 @@
-import { foreignCursor, START_AGAIN } from '../../../protocols/cursor.js';
+import { START_AGAIN } from '../../../protocols/cursor.js';
 import { PayloadKind } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
 import {
@@ -14,6 +14,7 @@ import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
 import type { ShardTools } from '../shard-tools.js';
 import { PayloadCopier } from './payload-copier.js';
+import type { Provenance } from './provenance.js';
 import { type Source, type Visitor, Walk } from './walk.js';
 
 /** A filtered scan that has its minimum stops looking for more after this long. */
@@ -111,12 +112,14 @@ function addFields(message: Message, record: RecordView): void {
   }
 }
 
-/** `nextId` is above every id that has been given out. */
-export function* scanLog(source: Source, scan: Scan, nextId: number): Task<Scanned> {
+export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Task<Scanned> {
   const { tools, log } = source;
-  if ((scan.identity !== 0 && scan.identity !== log.identity) || scan.selection.position > nextId) {
-    throw foreignCursor(tools.settings().name);
-  }
+  const from = {
+    identity: scan.identity,
+    position: scan.selection.position,
+    stampMs: scan.stampMs,
+  };
+  if (!provenance.isSure(from)) yield* provenance.check(from);
   const walk = new Walk(source, scan.selection);
   const batch = new Batch(tools, scan, walk, log.endId);
   try {
@@ -133,5 +136,7 @@ export function* scanLog(source: Source, scan: Scan, nextId: number): Task<Scann
     throw new SpillwayError('CURSOR_EXPIRED', `${problem} ${START_AGAIN}`);
   }
   const more = position < log.endId;
-  return { type: 'scanned', identity: log.identity, position, messages, sizeBytes, full, more };
+  const { identity } = log;
+  const { stampMs } = provenance;
+  return { type: 'scanned', identity, position, stampMs, messages, sizeBytes, full, more };
 }

@@ -3,12 +3,17 @@ import { pairOf, type Sighting, type Survey } from '../../../protocols/shard.js'
 import type { Surveyed, Trait } from '../../../protocols/shard.js';
 import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
+import type { Provenance } from './provenance.js';
 import { everything, type Source, Walk } from './walk.js';
 
 /** Besides its key. */
 const SIGHTING_BYTES = 24;
 
-export function* surveyLog(source: Source, { field, position }: Survey): Task<Surveyed> {
+export function* surveyLog(
+  source: Source,
+  { field, position }: Survey,
+  provenance: Provenance,
+): Task<Surveyed> {
   const { tools, log } = source;
   const traitOf = (record: RecordView): Trait | undefined => {
     if (field === 'partition') return tools.partitions[log.finder.indexOf(record.bucket)]!.id;
@@ -36,6 +41,8 @@ export function* surveyLog(source: Source, { field, position }: Survey): Task<Su
     type: 'surveyed',
     identity: log.identity,
     position: walk.position,
+    stampMs: provenance.stampMs,
+    startedAtMs: provenance.startedAtMs,
     sightings: walk.position < log.firstId ? undefined : [...sightings.values()],
     more: walk.position < log.endId,
   };
