@@ -1,4 +1,5 @@
 import { quote } from '../protocols/text.js';
+import { isWellFormed, MALFORMED_URL } from './database-url.js';
 import { readAddress } from './listen.js';
 import type { Report } from './report.js';
 import { layoutOf } from './routing.js';
@@ -18,7 +19,11 @@ export function checkCluster(root: Node, config: NativeConfig, report: Report): 
     report.add(find(root, 'cluster')!, problem);
   }
   const journal = find(root, 'cluster', 'journal');
-  if (!journal || !isMap(journal)) return;
+  if (!journal) return;
+  const given = config.cluster!.journal;
+  const urls = typeof given === 'string' ? [given] : Object.values(given);
+  if (!urls.every(isWellFormed)) report.add(journal, MALFORMED_URL);
+  if (!isMap(journal)) return;
   const { shards } = layoutOf(config.sharding, config.orchestrator?.partitions);
   const names = shards.map(({ name }) => name);
   const mapped = entriesOf(journal);

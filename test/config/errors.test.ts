@@ -272,6 +272,17 @@ describe('configuration: tls and cluster', () => {
     assert.deepEqual(Object.fromEntries((await read(map)).journals), map);
   });
 
+  it('refuses a journal URL that the driver could not read, and takes those that it can', async () => {
+    for (const url of ['u:hunter2#@db/q', 'u:hunter2/@db/q', 'db:5432,db:54x/q', 'db:99999/q']) {
+      const journal = { a: 'postgres://db/q', b: `postgres://${url}` };
+      const problem = await refusal({ sharding, cluster: { etcd, journal } });
+      assert.match(problem, /cluster\.journal:? has a URL that is malformed/);
+      assert.doesNotMatch(problem, /hunter2/);
+    }
+    for (const url of ['u@/q?host=/run/pg', '/q', '%2Frun%2Fpg/q', 'u:p@ss@[::1]:1,db:2/q'])
+      await readYaml(JSON.stringify({ cluster: { etcd, journal: `postgres://${url}` } }));
+  });
+
   it('names what is wrong with a journal, and never shows its URL', async () => {
     const problems = (journal) => refusal({ sharding, cluster: { etcd, journal } });
     const stray = await problems({ a: 'postgres://u:hunter2@db', c: 'postgres://u:hunter2@db' });

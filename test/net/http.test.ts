@@ -437,16 +437,20 @@ describe('the HTTP API', () => {
       );
     });
 
-    it('lets a caller who will not reuse the connection send all of a refused body', async () => {
-      const { wire } = await serve();
-      const sizeBytes = 17 * MiB;
-      const headers = { ...BYTES, connection: 'close', 'content-length': sizeBytes };
-      const caller = (await wire()).post(PUBLISH, '', headers);
-      assert.deepEqual(await caller.replies(), [413]);
-      await promisify((done) => caller.socket.write(Buffer.alloc(sizeBytes), done))();
-      await until(() => caller.socket.destroyed);
-      assert.equal(caller.socket.errored, null);
-    });
+    for (const [path, status] of [
+      [PUBLISH, 413],
+      ['/queues/q', 405],
+    ])
+      it(`lets a caller who will not reuse the connection send all of a body that gets ${status}`, async () => {
+        const { wire } = await serve();
+        const sizeBytes = 17 * MiB;
+        const headers = { ...BYTES, connection: 'close', 'content-length': sizeBytes };
+        const caller = (await wire()).post(path, '', headers);
+        assert.deepEqual(await caller.replies(), [status]);
+        await promisify((done) => caller.socket.write(Buffer.alloc(sizeBytes), done))();
+        await until(() => caller.socket.destroyed);
+        assert.equal(caller.socket.errored, null);
+      });
 
     it('answers a request that offers HTTP/2', async () => {
       const offer = { connection: 'Upgrade, HTTP2-Settings', upgrade: 'h2c', 'http2-settings': '' };

@@ -1,5 +1,6 @@
 /** One session with a primary. The driver's errors may quote the URL, so only their codes get out. */
 import type pg from 'pg';
+import { MALFORMED_URL } from '../../../config/database-url.js';
 import { SpillwayError, systemCodeOf } from '../../../protocols/errors.js';
 import { CONNECT_TIMEOUT_MS, MiB, STATEMENT_TIMEOUT_MS } from '../../../protocols/limits.js';
 import { quote } from '../../../protocols/text.js';
@@ -56,7 +57,7 @@ function interruption(cause: unknown): Interruption {
 function unusableUrl({ path, code }: NodeJS.ErrnoException): SpillwayError {
   const problem = path
     ? `names the file ${quote(path)}, which cannot be read (${code}). Check sslrootcert, sslcert and sslkey.`
-    : 'has a URL that is malformed. Percent-encode special characters in its password.';
+    : MALFORMED_URL;
   return new SpillwayError('CONFIG_INVALID', `cluster.journal ${problem}`);
 }
 
@@ -68,12 +69,6 @@ export async function loadDriver(): Promise<Driver> {
     const problem = 'cluster.journal needs the package pg, which is not installed.';
     throw new SpillwayError('CONFIG_INVALID', `${problem} Run \`npm install pg\`.`);
   }
-}
-
-/** A URL for each host of one that lists several, as libpq's may. */
-export function splitHosts(url: string): string[] {
-  const [, before, hosts, after] = /^(\w+:\/\/(?:[^/?]*@)?)([^/?]*)(.*)$/.exec(url)!;
-  return hosts!.split(',').map((host) => `${before}${host}${after}`);
 }
 
 /** The fields of one row of a binary COPY, none of them null. The trailer has none. */

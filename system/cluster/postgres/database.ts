@@ -1,3 +1,4 @@
+import { splitHosts } from '../../../config/database-url.js';
 import { setTimeout as delay } from 'node:timers/promises';
 import Denque from 'denque';
 import { closedError, SpillwayError } from '../../../protocols/errors.js';
@@ -5,7 +6,7 @@ import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protoc
 import type { Logger } from '../../../protocols/ports.js';
 import { formatDuration } from '../../../protocols/text.js';
 import { APPLICATION, Connection, type Driver, Interruption, READ_ONLY } from './connection.js';
-import { NO_TLS, splitHosts, type Statement, TIMED_OUT } from './connection.js';
+import { NO_TLS, type Statement, TIMED_OUT } from './connection.js';
 
 const FIRST_PAUSE_MS = 10;
 const MAX_PAUSE_MS = 250;

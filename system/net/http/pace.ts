@@ -36,10 +36,11 @@ export function transferMs(sizeBytes: number): number {
 }
 
 /**
- * After `Connection: close`, Node hangs up as the reply ends. A caller who reads only once its body
- * is sent, as Python's does, would get a broken pipe. So the reply ends after the body.
+ * Replies to a request whose body may not have been read. After `Connection: close`, Node
+ * hangs up as the reply ends. A caller who reads only once its body is sent, as Python's does,
+ * would get a broken pipe. So the reply ends after the body.
  */
-export function sendRefusal(response: ServerResponse, reply: Reply): void {
+export function sendUnread(response: ServerResponse, reply: Reply): void {
   const { req: request } = response;
   if (request.complete || response.shouldKeepAlive) return send(response, reply);
   writeHead(response, reply);

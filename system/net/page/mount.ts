@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { ActorSystem } from '../../actor-system.js';
 import { identify } from '../server/caller.js';
 import { send, textReply } from './reply.js';
-import { isRoute, pathOf, serve } from './routes.js';
+import { isRoute, pathOf, replyTo } from './routes.js';
 
 /** Express and Connect keep the whole URL here when they strip a prefix. */
 type Request = IncomingMessage & { readonly originalUrl?: string };
@@ -21,7 +21,10 @@ export async function serveMounted(
   const route = routeAtEnd(pathOf(request.url)) ?? '/';
   const lastSegment = pathOf(request.originalUrl ?? request.url).replace(/^.*\//, '');
   if (route !== '/' || lastSegment === '')
-    return serve(system, route, request, response, () => identify(system, request));
+    return send(
+      response,
+      await replyTo(system, route, request.method, () => identify(system, request)),
+    );
   // The page's links are relative, so its own address has to end in a slash.
   send(response, { ...textReply(307, 'Add a slash.'), headers: { location: `./${lastSegment}/` } });
 }

@@ -1,5 +1,4 @@
 /** What each path answers. Nothing here changes the system. */
-import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Principal } from '../../../protocols/gateway.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { takeDump } from '../../inspect/dump.js';
@@ -7,7 +6,7 @@ import { formatDump } from '../../inspect/format-dump.js';
 import { illnessOf } from '../../inspect/health.js';
 import { scrape } from '../../inspect/metrics.js';
 import { assetAt, assetReply } from './assets.js';
-import { failureReply, jsonReply, NOT_FOUND, type Reply, send, textReply } from './reply.js';
+import { failureReply, jsonReply, NOT_FOUND, type Reply, textReply } from './reply.js';
 import { takeView } from './take-view.js';
 
 const READ_ONLY = { ...textReply(405, 'This is read-only.'), headers: { allow: 'GET, HEAD' } };
@@ -39,7 +38,7 @@ export function isRoute(route: string): boolean {
   return ENDPOINTS.has(route) || assetAt(route) !== undefined;
 }
 
-async function replyTo(
+async function authorisedReply(
   system: ActorSystem,
   route: string,
   method: string | undefined,
@@ -53,15 +52,13 @@ async function replyTo(
   return asset ? assetReply(asset) : (ENDPOINTS.get(route)?.(system) ?? NOT_FOUND);
 }
 
-export async function serve(
+export function replyTo(
   system: ActorSystem,
   route: string,
-  request: IncomingMessage,
-  response: ServerResponse,
+  method: string | undefined,
   identify: () => Promise<Principal>,
-): Promise<void> {
-  const reply = await replyTo(system, route, request.method, identify).catch((error: unknown) =>
+): Promise<Reply> {
+  return authorisedReply(system, route, method, identify).catch((error: unknown) =>
     failureReply(error, system.logger),
   );
-  send(response, reply);
 }

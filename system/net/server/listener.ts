@@ -9,10 +9,10 @@ import { closedError, messageOf, SpillwayError, systemCodeOf } from '../../../pr
 import type { Principal } from '../../../protocols/gateway.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { Api, isApiPath } from '../http/api.js';
-import { limitLingering, sendRefusal, waitInPipeline } from '../http/pace.js';
+import { limitLingering, sendUnread, waitInPipeline } from '../http/pace.js';
 import { SERVER_OPTIONS } from '../http/upgrades.js';
 import { failureReply, send } from '../page/reply.js';
-import { pathOf, serve } from '../page/routes.js';
+import { pathOf, replyTo } from '../page/routes.js';
 import { identify, isFromNode, refuseOtherSites } from './caller.js';
 import { type Certificate, lapsesOf, readCertificate } from './certificate.js';
 import { Connections } from './connections.js';
@@ -36,10 +36,11 @@ class Listener {
     try {
       refuseOtherSites(system, request);
       if (!response.socket) await waitInPipeline(request, response);
-      if (forApi) await this.#api.serve(path, request, response, await this.#identify(request));
-      else await serve(system, path, request, response, () => this.#identify(request));
+      const caller = (): Promise<Principal> => this.#identify(request);
+      if (forApi) await this.#api.serve(path, request, response, await caller());
+      else sendUnread(response, await replyTo(system, path, request.method, caller));
     } catch (error) {
-      sendRefusal(response, failureReply(error, system.logger, forApi ? 'json' : 'text'));
+      sendUnread(response, failureReply(error, system.logger, forApi ? 'json' : 'text'));
     }
     limitLingering(system.clock, request, response);
   }
