@@ -439,7 +439,7 @@ describe('the HTTP API', () => {
 
     for (const [path, status] of [
       [PUBLISH, 413],
-      ['/queues/q', 405],
+      ['-not-the-api', 405],
     ])
       it(`lets a caller who will not reuse the connection send all of a body that gets ${status}`, async () => {
         const { wire } = await serve();
