@@ -41,6 +41,9 @@ export class Draft {
 
 /** The messages of one `publish` or `publishBatch`, which are stored together or not at all. */
 export class Publication {
+  /** A dead letter. Until it is stored, its message is not committed, and keeps disk from being freed. */
+  urgent = false;
+
   constructor(
     readonly drafts: readonly Draft[],
     readonly sizeBytes: number,

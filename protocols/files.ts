@@ -69,6 +69,8 @@ export interface SetReserve {
 export interface DiskSpace {
   /** The reserve has been given up, and what it freed is not for messages. */
   full: boolean;
+  /** What urgent publications may yet take of it. A shard counts them off. */
+  urgentBytes: number;
 }
 
 export type FilesProtocol =

@@ -34,6 +34,8 @@ export interface Publish {
   readonly shardingKey?: string | undefined;
   /** @internal The one group that is to see the messages. */
   readonly audience?: string;
+  /** @internal See `Publication`. */
+  readonly urgent?: boolean;
 }
 
 export interface Published {

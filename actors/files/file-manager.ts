@@ -192,6 +192,8 @@ class FileManager implements Behaviour<FilesProtocol> {
       else yield* this.#remove(path);
       this.#reserveHeld = held;
     } finally {
+      // The other half is left for commits.
+      if (!space.full) space.urgentBytes = RESERVE_BYTES / 2;
       space.full = !this.#reserveHeld;
     }
   }

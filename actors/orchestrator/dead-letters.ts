@@ -76,6 +76,7 @@ export function* bury(tools: GroupTools, holding: Holding, request: Bury): Task<
       queue: deadLetter,
       messages: [letter],
       shardingKey,
+      urgent: true,
     });
   } catch (failure) {
     // It was buried before a crash or a hand-over that came ahead of the commit.

@@ -155,9 +155,10 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   #publish(letter: LetterOf<Publish, Published>): void {
-    const { queue, messages, shardingKey, audience } = letter.event;
+    const { queue, messages, shardingKey, audience, urgent = false } = letter.event;
     const { settings } = this.#queue(queue);
     const publication = this.options.gate.admitBatch(settings, messages, shardingKey, audience);
+    publication.urgent = urgent;
     const resolve = (results: PublishResult[]): void =>
       letter.reply({ type: 'published', results });
     this.#outbox.add(queue, publication, new Caller(resolve, (error) => letter.fail(error), false));
@@ -203,13 +204,11 @@ class Router implements Behaviour<RouterProtocol> {
       cursors.encode({
         firstShard: poll.nextShard,
         notBeforeMs,
-        shards: poll
-          .positionsAt(index)
-          .map((position, shard) => ({
-            identity: identities[shard]!,
-            position,
-            stampMs: stamps[shard]!,
-          })),
+        shards: poll.positionsAt(index).map((position, shard) => ({
+          identity: identities[shard]!,
+          position,
+          stampMs: stamps[shard]!,
+        })),
       });
     const { maxBatch: batchSize, messages } = poll;
     const cursor = cursorAt(messages.length);

@@ -197,6 +197,39 @@ describe('a faulty disk', () => {
     await Promise.all([refused, reloaded]);
   });
 
+  describe('when it is full of messages that a worker fails on', () => {
+    async function startFull(fails) {
+      const queues = [{ name: 'q', retention: { consumed: true, min_age: 0 } }, 'dead'];
+      const system = await sandbox().start({ queues }, { ports: { disk: faulty.disk } });
+      const [queue, dead] = [system.queue('q'), system.queue('dead')];
+      limitSpace(4 * MiB);
+      await assert.rejects(fill(queue, range(1000), 10 * KiB), failure('NO_SPACE'));
+      const handle = ({ payload }) => assert(!fails(payload.readUInt32LE()));
+      const backoff = { initial: 1, max: 5 };
+      queue.consume('g', handle, { retries: 0, backoff, deadLetter: 'dead' });
+      const messagesOf = async (one) => (await one.stats()).messages;
+      const empties = () => until(async () => (await messagesOf(queue)) === 0, { pauseMs: 5 });
+      return { dead, messagesOf, empties };
+    }
+
+    it('stores a dead letter all the same, so that retention can free it', async () => {
+      const { dead, messagesOf, empties } = await startFull((number) => number === 5);
+      await empties();
+      assert.equal(await messagesOf(dead), 1);
+    });
+
+    it('leaves half of the reserve to commits', async () => {
+      let failing = true;
+      const { dead, messagesOf, empties } = await startFull(() => failing);
+      const refused = () => sandbox().logs.some((log) => /NO_SPACE/.test(JSON.stringify(log)));
+      await until(async () => (await messagesOf(dead)) >= 40 && refused(), { pauseMs: 5 });
+      await assert.rejects(dead.publish({ payload: 0 }), failure('NO_SPACE'));
+      assert((await messagesOf(dead)) <= 51);
+      failing = false;
+      await empties();
+    });
+  });
+
   for (const [how, freeSpace] of Object.entries({
     purge: (queue) => queue.purge(),
     retention: () => clock.advance(60_000),

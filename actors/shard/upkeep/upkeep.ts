@@ -63,12 +63,12 @@ export class Upkeep {
   }
 
   /** Waits until messages can be stored, or throws why they cannot. */
-  *clearForPublishes(): Task {
+  *clearForPublishes(round: { readonly urgentBytes: number }): Task {
     const { tools, log } = this.source;
-    const { scope, files } = tools;
+    const { scope } = tools;
     if (this.retention.due) yield* scope.tolerate(this.retention.catchUp());
     if (tools.volatile) yield* log.cache.makeRoom();
-    else if (tools.space.full) yield* scope.ask(files, { type: 'setReserve', held: true });
+    else if (tools.space.full) yield* this.#findSpace(round.urgentBytes);
     if (log.keys.fullness >= MAX_KEY_FULLNESS) yield* this.checkpoints.settle();
     if (log.keys.fullness >= MAX_KEY_FULLNESS) yield* this.checkpoint();
   }
@@ -117,6 +117,12 @@ export class Upkeep {
     yield* scope.tolerate(this.reclaim());
     // Without it the next start only replays more.
     yield* scope.tolerate(this.checkpoints.write());
+  }
+
+  *#findSpace(urgentBytes: number): Task {
+    const { scope, files, space } = this.source.tools;
+    if (urgentBytes <= space.urgentBytes) space.urgentBytes -= urgentBytes;
+    else yield* scope.ask(files, { type: 'setReserve', held: true });
   }
 
   #afterTrim(): void {

@@ -8,6 +8,9 @@ import type { Note } from '../format/frame.js';
 export type AppendLetter = Extract<Letter<ShardProtocol>, { type: 'append' }>;
 export type RecordLetter = Extract<Letter<ShardProtocol>, { type: 'record' }>;
 
+/** Of a message with a frame to itself. */
+const OVERHEAD_BYTES = 80;
+
 /** The requests that share one append, and their answers. Of several answers, the first counts. */
 export class Round {
   /** By append, as each is judged. */
@@ -33,6 +36,16 @@ export class Round {
       notes.push({ type: 'producer', producer, settled, receipt: [sequence, packed] });
     }
     return notes;
+  }
+
+  /** About what its publications take on disk, or Infinity unless all of them are urgent. */
+  get urgentBytes(): number {
+    return this.appends
+      .flatMap(({ event }) => event.publications)
+      .reduce(
+        (sum, { urgent, sizeBytes }) => sum + (urgent ? sizeBytes + OVERHEAD_BYTES : Infinity),
+        0,
+      );
   }
 
   /** Goes on with the records alone. */

@@ -81,7 +81,7 @@ export class Writer {
     const round = new Round(this.#takeAppends(), this.#takeRecords());
     const commit = new GroupCommit(source, sizeLimit, this.#spreader, this.nextId);
     try {
-      if (round.appends.length > 0 && upkeep.holdsPublishes) yield* upkeep.clearForPublishes();
+      if (round.appends.length > 0 && upkeep.holdsPublishes) yield* upkeep.clearForPublishes(round);
       for (const { event } of round.appends)
         round.outcomes.push(
           commit.needsJudging(event) ? yield* commit.judge(event) : commit.accept(event),
