@@ -24,8 +24,9 @@ export const TARANTOOL_CONFIG = words('checks reload');
 export const TARANTOOL_ETCD = words('http watchers');
 
 export const YDB_SECTIONS = words(`
-  .+_config allowed_labels default_disk_type erasure fail_domain_type feature_flags host_configs
-  hosts metadata static_erasure storage_config_generation system_tablets yaml_config_enabled`);
+  .+_config allowed_labels client_certificate_authorization default_disk_type erasure
+  fail_domain_type feature_flags host_configs hosts metadata static_erasure
+  storage_config_generation system_tablets yaml_config_enabled`);
 
 /** Keys that exist only to hold YAML anchors, as in Compose files. */
 export const EXTENSIONS = ['x-.*'];

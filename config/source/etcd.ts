@@ -32,6 +32,8 @@ export function treeFromEtcd(
   // Going on with the local settings alone could mean going on without credentials.
   if (trees.every((tree) => entriesOf(tree).size === 0)) {
     report.throwIfAny();
+    const [pushed] = labels?.values() ?? [];
+    if (pushed) report.fail({ path: [], source: printable(pushed) }, 'has no settings to upload.');
     const fix = `Check config.etcd.prefix, or upload some with ${quote('spillway config push')}.`;
     report.fail(whole, `has no settings. ${fix}`);
   }

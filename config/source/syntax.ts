@@ -1,5 +1,5 @@
-import { Composer, Lexer, Parser } from 'yaml';
-import type { CST, Document, ErrorCode, LineCounter } from 'yaml';
+import { Composer, isNode, Lexer, Parser } from 'yaml';
+import type { CST, Document, ErrorCode, LineCounter, YAMLError } from 'yaml';
 import { MAX_DEPTH } from '../limits.js';
 import type { Report } from '../report.js';
 import { TOO_DEEP } from './budget.js';
@@ -25,12 +25,18 @@ const PASTED = [
   [/(^ *|[:-])\u00a0/m, 'the line has a no-break space (U+00A0). Replace it with a plain space.'],
 ] as const;
 
+/** YDB's selectors, which are ignored, have tags of their own, such as `!inherit`. */
+function strayTags(document: Document.Parsed): YAMLError[] {
+  const selectors = document.get('selector_config', true);
+  const [start, end] = (isNode(selectors) && selectors.range) || [0, 0];
+  return document.warnings.filter(
+    ({ code, pos: [offset] }) => code === 'TAG_RESOLVE_FAILED' && (offset < start || offset >= end),
+  );
+}
+
 /** Each fault's offset and explanation. */
 function faultsIn(documents: readonly Document.Parsed[], text: string): [number, string][] {
-  const errors = documents.flatMap((document) => [
-    ...document.errors,
-    ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED'),
-  ]);
+  const errors = documents.flatMap((document) => [...document.errors, ...strayTags(document)]);
   if (errors.length === 0) return [];
   const pasted = PASTED.find(([pattern]) => pattern.test(text));
   if (pasted) return [[text.search(pasted[0]), pasted[1]]];

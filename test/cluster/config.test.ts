@@ -187,6 +187,7 @@ describe('settings in etcd', () => {
       assertFailed(await push('queues: [q]'), 3, /has no config.etcd.*--config/);
       const flags = ['-c', local('tls: off')];
       const open = SCOPED.replace('3302', '192.0.2.1:3302');
+      assertFailed(await push('', ...flags), 3, /new.yml: has no settings to upload/);
       assertFailed(await push(open, ...flags), 3, /new.yml:8: .*needs credentials/);
       assertFailed(
         await cli.run(['config', 'push', 'node.yml', '-k', 'x', '--instance', 'a', '-c', 'no.yml']),

@@ -222,6 +222,22 @@ describe('configuration: YDB', () => {
     }
   });
 
+  it("takes YDB's tags in its selectors, and nowhere else", async () => {
+    const file = `config:
+  client_certificate_authorization: { request_client_certificate: true }
+selector_config:
+  - config:
+      log_config: !inherit
+        entry: !inherit_key:component
+          - !remove
+            component: A
+`;
+    const { ignored } = await readYaml(file);
+    assert.deepEqual(ignored, ['config.client_certificate_authorization', 'selector_config']);
+    for (const text of [`${file}data_dir: !inherit\n`, `data_dir: !inherit\n${file}`, '!inherit'])
+      await assert.rejects(readYaml(text), /is a tag/);
+  });
+
   it('refuses slips and conflicts', async () => {
     assert.match(await refusal(ydb({ max_totl_size: 1 })), /"max_total_size"/);
     assert.match(await refusal({ table_servce_config: {} }), /"table_service_config"/);
