@@ -8,11 +8,11 @@ import { checkConfig, type CheckedConfig } from './check.js';
 import { etcdSettings } from './cluster.js';
 import { etcdOf, type Local, localFile, localObject } from './local.js';
 import { settingsOf } from './resolve.js';
-import type { Config } from './schema/document.js';
+import type { Config, ReadonlyConfig } from './schema/document.js';
 import type { Settings } from './settings.js';
 import { escapeTemplates } from './templates.js';
 
-export type { Config };
+export type { Config, ReadonlyConfig };
 
 export interface LoadOptions {
   /** The instance under `groups` whose settings to take. Default: those of all instances, joined. */
@@ -39,7 +39,7 @@ export async function loadConfig(path: string, options?: LoadOptions): Promise<C
 
 /** A string is a YAML file's path, and undefined means every default. */
 export async function readSettings(
-  source: string | Config | undefined,
+  source: string | ReadonlyConfig | undefined,
   { instance }: LoadOptions = {},
 ): Promise<Settings> {
   const local =

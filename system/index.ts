@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 export * from './client/index.js';
 export { start, type StartOptions } from './start.js';
-export { type Config, loadConfig } from '../config/index.js';
+export { type Config, loadConfig, type ReadonlyConfig } from '../config/index.js';
 export { bucketOf } from './bucket-of.js';
 
 export type { Refs, Spillway } from './api/spillway.js';

@@ -2,7 +2,7 @@
 import 'msgpackr';
 import { z } from 'zod';
 import { nactRefSchema } from '../actors/runtime/nact.js';
-import type { Config } from '../config/index.js';
+import type { ReadonlyConfig } from '../config/index.js';
 import type { ClusterSettings, Settings } from '../config/settings.js';
 import { check, functionSchema } from '../protocols/check.js';
 import type { NactRef } from '../protocols/exchange.js';
@@ -37,14 +37,17 @@ const optionsSchema = z.strictObject({
  * Starts Spillway from a YAML file's path or from the same keys in an object, and resolves when its
  * queues have recovered. With no configuration it has no queues, and only spills.
  */
-export function start(config?: string | Config, options: StartOptions = {}): Promise<Spillway> {
+export function start(
+  config?: string | ReadonlyConfig,
+  options: StartOptions = {},
+): Promise<Spillway> {
   return startOn(systemPorts(), config, options);
 }
 
 /** `start` on any clock, disk and index. */
 export async function startOn(
   ports: Ports,
-  config: string | Config | undefined,
+  config: string | ReadonlyConfig | undefined,
   options: StartOptions = {},
 ): Promise<Spillway> {
   check(optionsSchema, options, 'options');

@@ -102,5 +102,13 @@ export const document: Section<
   ...foreign.EXTENSIONS,
 ]);
 
-/** What `start()` takes in code. The keys are those of the YAML file. */
+/** A configuration in code. The keys are those of the YAML file. */
 export type Config = z.input<typeof document>;
+
+/** A range counts as a list, which is what TypeScript infers for it in a variable. */
+type ReadOnly<Value> = Value extends readonly (infer Item)[]
+  ? readonly ReadOnly<Item>[]
+  : { readonly [Key in keyof Value]: ReadOnly<Value[Key]> };
+
+/** What `start()` takes: a `Config`, also one that is declared `as const`. */
+export type ReadonlyConfig = ReadOnly<Config>;

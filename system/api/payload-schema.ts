@@ -8,10 +8,17 @@ export interface PayloadSchema<Output = unknown, Input = Output> {
   readonly _zod: { readonly output: Output; readonly input: Input };
 }
 
+/** The messages of zod 3 quote the payload. */
 export const payloadSchemaSchema = z.custom<PayloadSchema>(
-  (value) => typeof (value as Partial<z.ZodType> | undefined)?.safeParse === 'function',
-  'expected a zod schema',
+  (value) => value instanceof z.core.$ZodType && 'safeParse' in value,
+  "expected a schema of zod 4, which zod 3.25 has as 'zod/v4'",
 );
+
+function problemOf({ code, message }: z.core.$ZodIssue): string {
+  if (code === 'unrecognized_keys') return 'has a key that the schema does not';
+  const vague = code === 'invalid_union' && message === 'Invalid input';
+  return vague ? 'fits no option of the union' : message;
+}
 
 /** Checks a typed handle's payloads on their way in and on their way out. */
 export class PayloadCheck {
@@ -52,8 +59,9 @@ export class PayloadCheck {
       );
     }
     if (result.success) return result.data;
-    const problems = result.error.issues.slice(0, SHOWN_ISSUES).map(({ code, message, path }) => {
-      const problem = code === 'unrecognized_keys' ? 'has a key that the schema does not' : message;
+    const problems = result.error.issues.slice(0, SHOWN_ISSUES).map((issue) => {
+      const { path } = issue;
+      const problem = problemOf(issue);
       return path.length === 0
         ? problem
         : `${z.core.toDotPath(namedPath(this.#schema, path))}: ${problem}`;

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { Config } from '../../config/index.js';
+import type { ReadonlyConfig } from '../../config/index.js';
 import { check } from '../../protocols/check.js';
 import type { Dump } from '../../protocols/dump.js';
 import { closedError } from '../../protocols/errors.js';
@@ -98,7 +98,7 @@ export class Spillway {
   }
 
   /** Checks a configuration and applies all of it or none. Default: the last one, read again. */
-  async reload(config?: string | Config): Promise<void> {
+  async reload(config?: string | ReadonlyConfig): Promise<void> {
     const source = this.#source.or(config);
     this.#link.outbox.flush();
     await this.#link.system.configure(() => source.read());

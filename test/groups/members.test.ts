@@ -42,6 +42,15 @@ describe('joinGroup', () => {
     assert.deepEqual(sorted(await drain(jobs)), range(5, 250));
   });
 
+  it('commits nothing when it is given a message or an offset to commit up to', async () => {
+    const { jobs } = await open();
+    await publishNumbers(jobs, 10);
+    const batch = await nextBatch(jobs.joinGroup('g'));
+    for (const part of [batch.messages[2], 3, [{ partition: 0, offset: 3 }]])
+      await assert.rejects(batch.commit(part), failure('INVALID_REQUEST', /whole batch/));
+    assert.equal(await lagOf(jobs), 10);
+  });
+
   it('keeps its commits when the index is lost and the older segments are gone', async () => {
     const config = { queue: { retention: { max_bytes: '1MiB', overflow: 'drop_oldest' } } };
     let { system, jobs } = await open(config);

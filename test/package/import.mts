@@ -5,6 +5,11 @@ import { connect, type Queue } from 'spillway/client';
 
 const config: Config = { data_dir: 'import-data', queues: ['заказы'], listen: '127.0.0.1:0' };
 await using sw = await start(config);
+const sharding = { routing: { a: { buckets: [[1, 3000]] } } };
+await (await start({ sharding, queues: [] as const })).close();
+await (await start({ sharding: { routing: { a: { buckets: [[1, 3000]] } } } } as const)).close();
+// @ts-expect-error Its keys are known.
+await assert.rejects(start({ memory: { limt: 1 } }), SpillwayError);
 await using remote = await connect(sw.url!);
 
 const orders: Queue<{ item: string }> = remote.queue('заказы');

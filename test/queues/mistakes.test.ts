@@ -29,6 +29,14 @@ describe('slips of the hand', () => {
     await assert.rejects(sandbox().start({ listen: 'a:HUNTER2@127.0.0.1:3' }), hidden);
   });
 
+  it('takes any schema of zod 4, and none of zod 3, whose errors quote the payload', async () => {
+    const system = await sandbox().start({ queues: ['q'] });
+    const schema = (await import('zod/v3')).z.enum(['paid']);
+    assert.throws(() => system.queue('q', { schema }), failure('INVALID_REQUEST', /zod 4/));
+    const mini = system.queue('q', { schema: (await import('zod/mini')).string() });
+    await assert.rejects(mini.publish({ payload: 1 }), failure('INVALID_REQUEST', /payload/));
+  });
+
   it("names a schema's own keys in its errors, and none that only the payload has", async () => {
     const system = await sandbox().start({ queues: ['q'] });
     const users = z.strictObject({ teams: z.array(z.record(z.string(), z.number())).optional() });
@@ -36,6 +44,7 @@ describe('slips of the hand', () => {
       [users, { teams: [{ SECRET: 'x' }] }, /teams\[0\]\["…"\]: .*expected number/],
       [users, { SECRET: 1 }, /a key that the schema does not/],
       [z.string().transform(JSON.parse), 'SECRET', /its schema threw SyntaxError/],
+      [z.union([z.number(), z.null()]), 'SECRET', /fits no option of the union/],
       [z.string().refine(async () => true), 'SECRET', /asynchronous/],
     ];
     for (const [schema, payload, message] of refusals) {

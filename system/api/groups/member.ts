@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { check } from '../../../protocols/check.js';
-import { closedError, hasCode } from '../../../protocols/errors.js';
+import { closedError, hasCode, invalidRequest } from '../../../protocols/errors.js';
 import type { GroupMessage } from '../../../protocols/messages.js';
 import type { Cancel } from '../../../protocols/ports.js';
 import { interruptible } from '../interruptible.js';
@@ -16,6 +16,8 @@ import { type JoinOptions, joinOptionsShape } from './options.js';
 const optionsSchema = z.strictObject(joinOptionsShape);
 /** Restarts and lost memberships that one poll rides out. An actor past its budget fails at once. */
 const MAX_SETBACKS = 20;
+const WHOLE_BATCH =
+  'it takes no argument, and covers the whole batch; for smaller steps, set maxBatch or use consume';
 
 export interface GroupBatch<Payload = unknown> {
   readonly messages: GroupMessage<Payload>[];
@@ -151,7 +153,9 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
       throw failure;
     }
     let committed = offsets.length === 0;
-    const commit = async (): Promise<void> => {
+    const commit = async (part?: unknown): Promise<void> => {
+      // Whoever names a message or an offset does not mean to commit those after it.
+      if (part !== undefined) throw invalidRequest('commit', WHOLE_BATCH);
       if (!committed) await this.#membership.commit(term, offsets);
       committed = true;
     };
