@@ -16,6 +16,6 @@ export function corrupt(path: string, offset: number, problem: string): Spillway
   return new SpillwayError(
     'CORRUPT',
     `${path} is damaged at offset ${offset}: ${problem}. ` +
-      'Restore the whole directory from a backup, or see what is left with `spillway verify`.',
+      'Restore all data from a backup or, outside a cluster, see what is left with `spillway verify`.',
   );
 }

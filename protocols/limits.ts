@@ -192,7 +192,7 @@ export const MAX_SEGMENT_BYTES = 32 * MiB;
 export const SYNC_DELAY_MS = 500;
 /** Ids that one sync of the head file reserves. A crash skips those that were left. */
 export const ID_LEASE = 2 ** 24;
-/** Ids that a backup skips, to stay clear of those that its source gives out later. Ids end at 2^48. */
+/** Ids that a backup or a promoted standby skips, to stay clear of its source's later ones. Ids end at 2^48. */
 export const BACKUP_ID_GAP = 2 ** 36;
 /** A backup copies this much at a time, outside the memory budget. */
 export const BACKUP_CHUNK_BYTES = MiB;

@@ -1,7 +1,6 @@
 /** Where the queues are kept: in the data directory, or in a cluster's PostgreSQL. */
 import type { ShardOptions } from '../actors/shard/shard-tools.js';
 import type { QueueSettings, Settings } from '../config/settings.js';
-import type { SpillwayError } from '../protocols/errors.js';
 import type { Claim } from '../protocols/ports.js';
 import type { ActorSystem } from './actor-system.js';
 
@@ -40,7 +39,7 @@ export interface Storage {
    * Makes this node the shard's only writer. `onFenced` is called at most once, when a request finds
    * that it no longer is; the store then stores and reads nothing more.
    */
-  take(shard: string, onFenced: (reason: SpillwayError) => void): Promise<ShardStore>;
+  take(shard: string, onFenced: (reason: string) => void): Promise<ShardStore>;
   backUp(target: string): Promise<void>;
   /** Every store has been released. */
   close(): Promise<void>;

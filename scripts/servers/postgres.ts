@@ -140,6 +140,11 @@ export class PostgresServer {
     return standby;
   }
 
+  /** Goes on confirming commits without its standbys. */
+  leaveStandbysBehind(): Promise<void> {
+    return this.#awaitStandbys('');
+  }
+
   /** Makes a standby the primary. Kill the old one first. */
   async promote(): Promise<void> {
     await this.#awaitStandbys('');

@@ -58,6 +58,10 @@ export async function findPlace(options: PlaceOptions): Promise<Place> {
 }
 
 export function noDataDirectory({ dataDir, config }: Place): Failure {
+  if (config?.cluster) {
+    const problem = "A cluster's queues are in PostgreSQL, and in no data directory.";
+    return new Failure(Exit.unavailable, problem, 'Use the checks and the backups of PostgreSQL.');
+  }
   return new Failure(
     Exit.unavailable,
     `There is no data directory at ${dataDir}.`,

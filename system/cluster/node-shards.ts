@@ -119,7 +119,8 @@ export class NodeShards implements Shards {
     return turns.take(() =>
       role.take(async () => {
         let lost = false;
-        const store = await storage.take(name, () => {
+        const store = await storage.take(name, (reason) => {
+          this.system.logger.warn({ shard: name }, reason);
           lost = true;
           role.release();
           onFenced(name);

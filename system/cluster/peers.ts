@@ -48,7 +48,7 @@ export class Peers {
     const courier: Courier = new Courier({
       ...options,
       clock: this.options.clock,
-      astray: () => noOwner(role),
+      astray: () => moving(role),
       dial: (listener, signal) => {
         aim.term = this.termOf(role);
         if (this.ownership?.describe().reachable !== false) guesses = 0;
@@ -64,7 +64,7 @@ export class Peers {
     for (const [courier, { role, term }] of this.#couriers) {
       if (term === this.termOf(role)) continue;
       this.troubles.delete(role);
-      courier.redial(noOwner(role));
+      courier.redial(moving(role));
     }
   }
 
@@ -143,6 +143,10 @@ export class Peers {
       },
     };
   }
+}
+
+function moving(role: string): SpillwayError {
+  return new SpillwayError('UNAVAILABLE', `The role ${quote(role)} is changing its owner.`);
 }
 
 function noOwner(role: string): SpillwayError {

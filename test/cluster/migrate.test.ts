@@ -128,6 +128,10 @@ describe('spillway migrate', () => {
     assert.deepEqual(await served(), ['theirs', 'still']);
   });
 
+  it('tells whoever verifies a node that its queues are elsewhere', async () => {
+    assertFailed(await run(['verify', migrate()[1]]), 4, /are in PostgreSQL/);
+  });
+
   it('refuses a source that is missing, in use, of another layout or damaged', async () => {
     assertFailed(await run(migrate()), 4, /no data directory/);
     await embed(async (queue) => {

@@ -338,6 +338,57 @@ describe('queues in PostgreSQL', () => {
       );
     });
 
+    describe('whose standby is promoted without the latest writes', () => {
+      /** `meanwhile` comes between the standby's last news and the promotion. */
+      async function loseWrites(meanwhile) {
+        const primary = await newServer();
+        const standby = await primary.addStandby();
+        const config = oneQueue({}, { journal: urlOfAll(primary, standby) });
+        const system = await rig.start(config);
+        await fill(system.queue('q'), [0], 4);
+        await standby.kill();
+        await primary.leaveStandbysBehind();
+        const result = await meanwhile(system.queue('q'), system);
+        await primary.kill();
+        await standby.restart();
+        await standby.promote();
+        return { system, config, result };
+      }
+
+      it('writes no head for what is gone, so that the shard still opens', async () => {
+        const { system, config } = await loseWrites((queue) => fill(queue, [1], 4));
+        await system.close().catch(failure('UNAVAILABLE'));
+        const queue = (await rig.start(config)).queue('q');
+        await fill(queue, [2], 4);
+        assert.deepEqual(numbersOf(await readAll(queue)), [0, 2]);
+      });
+
+      it('gives out no id again, so that a running worker and an old cursor skip nothing', async () => {
+        const seen = [];
+        const { system, result } = await loseWrites(async (queue) => {
+          queue.consume('g', (message) => void seen.push(...numbersOf([message])));
+          const lost = await fill(queue, [1, 2, 3], 4);
+          await until(() => seen.length === 4);
+          return { lost, cursor: (await queue.subscribe().poll()).cursor };
+        });
+        const queue = system.queue('q');
+        const [{ id }] = await fill(queue, [4, 5], 4);
+        assert(id > result.lost.at(-1).id);
+        await until(() => seen.includes(4) && seen.includes(5));
+        assert.deepEqual(numbersOf(await readAll(queue, { from: result.cursor })), [4, 5]);
+        assert.deepEqual(numbersOf(await readAll(queue)), [0, 4, 5]);
+        assert(sandbox().logs.some(({ message }) => /another primary/.test(message)));
+      });
+
+      it('skips ids once for each promotion', async () => {
+        const { system, config } = await loseWrites(() => undefined);
+        const [first] = await fill(system.queue('q'), [1], 4);
+        await system.close();
+        const [second] = await fill((await rig.start(config)).queue('q'), [2], 4);
+        assert.equal(second.id, first.id + 1);
+      });
+    });
+
     it('confirms nothing that only the primary has', async () => {
       const primary = await newServer();
       const standby = await primary.addStandby();
@@ -511,6 +562,14 @@ describe('queues in PostgreSQL', () => {
         failure('CONFIG_INVALID', /spillway migrate/),
       );
       assert.deepEqual([contentsOf(sandbox()), readdirSync(dataDir)], before);
+    });
+
+    it('needs no more than a role that may create a schema', async () => {
+      await rig.server.query('create role plain login; grant create on database postgres to plain');
+      const journal = rig.server.url.replace('spillway@', 'plain@');
+      const queue = (await rig.start(oneQueue({}, { journal }))).queue('q');
+      await queue.publish({ payload: 'stored' });
+      assert.deepEqual(await readPayloads(queue), ['stored']);
     });
 
     it('names what is wrong with a URL, and nothing of it', async () => {

@@ -76,7 +76,9 @@ export class Registration {
     if (!lease) return record.leaving || this.#namesake ? undefined : this.#registerAgain();
     if (!self) {
       board.log('warn', 'This node lost its lease in etcd. It drops its roles and joins again.');
-      if (this.#namesake) board.log('error', nameTaken(this.#namesake).message);
+      // An etcd that was restored has this node's key under an earlier lease, maybe of an earlier life.
+      const other = this.#namesake;
+      if (other && other.url !== record.url) board.log('error', nameTaken(other).message);
       this.lease = undefined;
       return lease.end();
     }

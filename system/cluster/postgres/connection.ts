@@ -24,10 +24,16 @@ const SLOWEST_BYTES_PER_MS = (4 * MiB) / 1000;
 /** Before the first row of a binary COPY. */
 const COPY_HEADER_BYTES = 19;
 
-/** Every statement is a lookup by key, and keeps the plan that it got while its table was empty. */
+/**
+ * Every statement is a lookup by key, and keeps the plan that it got while its table was empty.
+ * From a promotion to its first checkpoint, only the record of the recovery has the new timeline.
+ */
 const SET_UP = `
   select pg_backend_pid() as pid, pg_is_in_recovery() as standby,
     current_setting('fsync') = 'on' as syncs,
+    greatest(
+      (pg_control_recovery()).min_recovery_end_timeline,
+      (pg_control_checkpoint()).timeline_id) as timeline,
     set_config('application_name', '${APPLICATION}', false),
     set_config('synchronous_commit', 'on', false),
     set_config('default_transaction_isolation', 'read committed', false),
@@ -37,6 +43,8 @@ const SET_UP = `
     set_config('enable_bitmapscan', 'off', false),
     set_config('plan_cache_mode', 'force_generic_plan', false),
     set_config('jit', 'off', false)`;
+
+type Session = Pick<Connection, 'pid' | 'syncs' | 'timeline'> & { readonly standby: boolean };
 
 /** A connection or a statement has failed. A statement may have been committed all the same. */
 export class Interruption extends Error {
@@ -87,6 +95,8 @@ export class Connection {
   pid = 0;
   /** Whether the server has `fsync` on. */
   syncs = true;
+  /** Rises with each promotion. */
+  timeline = 1;
   readonly #client: pg.Client & { unref(): void };
   #failure: Interruption | undefined;
   #interrupt: ((failure: Interruption) => void) | undefined;
@@ -113,9 +123,9 @@ export class Connection {
 
   async open(): Promise<void> {
     await this.#await(CONNECT_TIMEOUT_MS, () => this.#client.connect());
-    const [session] = await this.query<{ pid: number; standby: boolean; syncs: boolean }>(SET_UP);
+    const [session] = await this.query<Session>(SET_UP);
     if (session!.standby) throw this.close(new Interruption(READ_ONLY));
-    ({ pid: this.pid, syncs: this.syncs } = session!);
+    ({ pid: this.pid, syncs: this.syncs, timeline: this.timeline } = session!);
   }
 
   /** One round trip and one transaction. Buffers travel in binary, and are copied within the call. */

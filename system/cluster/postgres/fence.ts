@@ -124,6 +124,9 @@ export class Fence {
     attempt: (connection: Connection, turn: number) => Promise<Result | undefined>,
   ): Promise<Result> {
     const work = async (connection: Connection): Promise<Result> => {
+      const { tenure } = this;
+      if (tenure && connection.timeline !== tenure.timeline)
+        throw tenure.fence('is taken anew, since PostgreSQL has another primary');
       for (;;) {
         while (this.#turn <= this.#spoiledTurn) {
           this.#turning ??= this.#nextTurn(connection).finally(() => (this.#turning = undefined));

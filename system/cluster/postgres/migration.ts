@@ -13,6 +13,7 @@ import { quote } from '../../../protocols/text.js';
 import type { Catalog } from '../../catalog.js';
 import { Fence } from './fence.js';
 import { JournalFiles } from './journal-files.js';
+import { isTimelineMark } from './timeline.js';
 import { type RegisteredQueue, type Registration, type Registry, without } from './registry.js';
 
 /** A data directory that is locked, and whose journals are whole. */
@@ -142,7 +143,8 @@ export class Migration {
         const files = await database.query<{ name: string; head: string | null }>(FILES_OF_QUEUE, [
           queue.id,
         ]);
-        if (files.some(isWritten)) throw occupied(queue);
+        if (files.some((file) => !isTimelineMark(file.name) && isWritten(file)))
+          throw occupied(queue);
       }
     }
   }

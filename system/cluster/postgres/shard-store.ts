@@ -17,6 +17,7 @@ import {
   type Registry,
 } from './registry.js';
 import type { Tenure } from './tenure.js';
+import { enterTimeline } from './timeline.js';
 
 export class PostgresShard implements ShardStore {
   readonly #actor: JournalRef;
@@ -51,8 +52,10 @@ export class PostgresShard implements ShardStore {
       tenure,
     );
     const index = new JournalIndex(fence, node.index, node.newIndexPath(), walMode === 'none');
+    const files = new JournalFiles(fence);
     try {
       await fence.open();
+      await enterTimeline(files, tenure.timeline);
       await onDisk(`copy an index into ${node.lock.path}`, index.load());
       tenure.check();
     } catch (error) {
@@ -64,7 +67,7 @@ export class PostgresShard implements ShardStore {
     if (earlier) node.drop(earlier);
     this.#ids.set(name, queue.id);
     this.#indexes.set(directory, index);
-    this.#files.set(directory, new JournalFiles(fence));
+    this.#files.set(directory, files);
     return {
       files: this.#actor,
       space: { full: false, urgentBytes: 0 },

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Settings } from '../../../config/settings.js';
-import { invalidRequest, type SpillwayError } from '../../../protocols/errors.js';
+import { invalidRequest } from '../../../protocols/errors.js';
 import type { Claim } from '../../../protocols/ports.js';
 import type { ActorSystem } from '../../actor-system.js';
 import type { ClusterStorage, ShardStore, Storage } from '../../storage.js';
@@ -67,7 +67,7 @@ export class PostgresStorage implements ClusterStorage {
     await this.registry.sweep(await this.registry.update((latest) => without(latest!, queue)));
   }
 
-  async take(shard: string, onFenced: (reason: SpillwayError) => void): Promise<ShardStore> {
+  async take(shard: string, onFenced: (reason: string) => void): Promise<ShardStore> {
     const { system, registry, node } = this;
     const registered = this.#shards.find(({ name }) => name === shard)!;
     const tenure = await Tenure.begin(registry.databaseOf(shard), registered, onFenced);

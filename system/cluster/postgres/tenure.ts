@@ -19,14 +19,16 @@ export class Tenure {
     readonly epoch: number,
     /** Tells apart two owners who got the same epoch from a database that was set back. */
     readonly owner: string,
-    private readonly onFenced: (reason: SpillwayError) => void,
+    /** The database's. Another may lack what the owner remembers to have written. */
+    readonly timeline: number,
+    private readonly onFenced: (reason: string) => void,
   ) {}
 
   /** Once this resolves, no write of an earlier owner can land, and the standby has all that did. */
   static async begin(
     database: Database,
     { name, id }: { readonly name: string; readonly id: string },
-    onFenced: (reason: SpillwayError) => void,
+    onFenced: (reason: string) => void,
   ): Promise<Tenure> {
     const owner = randomUUID();
     for (;;) {
@@ -37,8 +39,11 @@ export class Tenure {
         throw new SpillwayError('CORRUPT', `${problem} Restore it from a backup.`);
       }
       const epoch = Number(row.epoch) + 1;
-      const raised = await database.insist(RAISE_EPOCH, [id, epoch, owner]);
-      if (raised.length > 0) return new Tenure(name, epoch, owner, onFenced);
+      const tenure = await database.run(async (connection) => {
+        const [raised] = await database.insistOn(connection, RAISE_EPOCH, [id, epoch, owner]);
+        return raised && new Tenure(name, epoch, owner, connection.timeline, onFenced);
+      });
+      if (tenure) return tenure;
     }
   }
 
@@ -61,9 +66,9 @@ export class Tenure {
   /** The requests that are under way go on to their answers, which say that nothing was stored. */
   fence(problem = 'has another owner now'): SpillwayError {
     if (this.#ended) return this.#ended;
-    const reason = this.#end(problem);
-    this.onFenced(reason);
-    return reason;
+    const error = this.#end(problem);
+    this.onFenced(this.#describe(problem));
+    return error;
   }
 
   abandon(): void {
@@ -72,7 +77,11 @@ export class Tenure {
   }
 
   #end(problem: string): SpillwayError {
-    const message = `The shard ${quote(this.shard)} ${problem}. Try again.`;
+    const message = `${this.#describe(problem)} Try again.`;
     return (this.#ended ??= new SpillwayError('UNAVAILABLE', message));
+  }
+
+  #describe(problem: string): string {
+    return `The shard ${quote(this.shard)} ${problem}.`;
   }
 }

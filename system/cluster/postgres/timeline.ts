@@ -1,0 +1,35 @@
+/**
+ * A standby that is promoted, or a copy that is recovered to a point, begins a new timeline. Nothing
+ * tells what it lacks of the old one, so each journal skips the ids that this may have given out.
+ */
+import { decodeHead, HEAD_FILE, headFile } from '../../../actors/shard/journal/head.js';
+import { BACKUP_ID_GAP } from '../../../protocols/limits.js';
+import type { JournalFiles } from './journal-files.js';
+
+/** An empty file names the timeline that a journal was last opened on, unless that is the first. */
+const MARK = 'timeline-';
+
+export function isTimelineMark(name: string): boolean {
+  return name.startsWith(MARK);
+}
+
+/** Safe to interrupt: a repeat only skips more. */
+export async function enterTimeline(files: JournalFiles, timeline: number): Promise<void> {
+  if (timeline === 1) return;
+  const entries = await files.list();
+  const mark = `${MARK}${timeline}`;
+  if (entries.some(({ name }) => name === mark)) return;
+  const head = entries.find(({ name }) => name === HEAD_FILE);
+  if (head) await skipIds(files, Buffer.alloc(head.sizeBytes));
+  for (const { name } of entries) if (isTimelineMark(name)) await files.remove(name);
+  await files.create(mark, new Uint8Array());
+}
+
+async function skipIds(files: JournalFiles, head: Buffer): Promise<void> {
+  await files.read(HEAD_FILE, 0, head);
+  const { state, wholeSlots } = decodeHead(head, HEAD_FILE);
+  // A damaged head has to stay so, for recovery to doubt it.
+  if (wholeSlots < 2) return;
+  const { content } = headFile({ ...state, idLimit: state.idLimit + BACKUP_ID_GAP });
+  await files.write(HEAD_FILE, 0, content);
+}
