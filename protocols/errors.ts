@@ -79,6 +79,11 @@ export function systemCodeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
+const SUSPECTS: Partial<Record<string, string>> = {
+  EACCES: 'its owner and its permissions',
+  EMFILE: 'what else the process has open, and `ulimit -n`',
+};
+
 /** Turns what a port threw into an expected failure. `action` completes "Could not …". */
 export function portError(action: string, cause: unknown): SpillwayError {
   if (cause instanceof SpillwayError) return cause;
@@ -86,7 +91,7 @@ export function portError(action: string, cause: unknown): SpillwayError {
   const problem = `Could not ${action}: ${messageOf(cause)}.`;
   if (code === 'ENOSPC' || code === 'EDQUOT')
     return new SpillwayError('NO_SPACE', `${problem} Free some disk space.`, { cause });
-  const suspects = code === 'EACCES' ? 'its owner and its permissions' : 'the path and the disk';
+  const suspects = SUSPECTS[code ?? ''] ?? 'the path and the disk';
   return new SpillwayError('IO_ERROR', `${problem} Check ${suspects}.`, { cause });
 }
 

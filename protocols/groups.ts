@@ -178,6 +178,8 @@ export interface GroupPolled {
   readonly sizeBytes: number;
   /** @internal The messages in a full batch, if the poll had `batches`. */
   readonly batchSize?: number;
+  /** @internal Of the offsets' positions, if the poll had `batches`. See `StampedPosition`. */
+  readonly stampMs?: number;
 }
 
 /** Refused whole if any of its partitions has had another holder since. */
@@ -187,6 +189,8 @@ export interface Commit {
   readonly offsets: readonly Offset[];
   /** @internal Set if they are from an earlier membership of its lineage: what that one's `joined` had. */
   readonly placing?: number | undefined;
+  /** @internal With `placing`: the latest that its polls had. */
+  readonly stampMs?: number | undefined;
 }
 
 export interface Committed {

@@ -173,6 +173,8 @@ export const POOL_SLOTS = 2;
 export const MAX_INLINE_BYTES = 256 * KiB;
 /** A small write or read that takes longer is slow, and the next ones go to the thread pool. */
 export const SLOW_TRANSFER_MS = 2;
+/** How often the owner of a data directory looks whether it is still there. */
+export const LOCK_CHECK_MS = 250;
 /** Disk that is given up when the disk is full, so that commits and trimming go on. */
 export const RESERVE_BYTES = MiB;
 

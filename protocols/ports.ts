@@ -1,5 +1,6 @@
 /** All that actors know of the outside world. Tests put simulated ones in their place. */
 import type { Socket } from 'node:net';
+import type { SpillwayError } from './errors.js';
 
 export type Cancel = () => void;
 
@@ -25,6 +26,10 @@ export interface Claim {
   release(): Promise<void>;
   /** Hands over those who connect to its socket from now on, if it has one. `release` cuts them off. */
   answer?(onCaller: (socket: Socket) => void): void;
+  /** Looks whether its lock is still at `path`. */
+  isInPlace?(): Promise<boolean>;
+  /** Set for as long as it is not, if anything watches: what each change in it fails with. */
+  readonly lost?: SpillwayError | undefined;
 }
 
 /** Failures carry the operating system's `code`. A write or a read may be short. */
@@ -42,6 +47,7 @@ export interface Disk {
   read(descriptor: number, into: Uint8Array, position: number): Promise<number>;
   /** Reads on the calling thread. */
   readInline(descriptor: number, into: Uint8Array, position: number): number;
+  /** Fails for a file that has been deleted. */
   sync(descriptor: number): Promise<void>;
   truncate(descriptor: number, sizeBytes: number): Promise<void>;
 

@@ -136,6 +136,8 @@ export interface Gathered {
   readonly batchSize: number;
   /** By shard: all that was selected below it is among the messages. */
   readonly positions: readonly number[];
+  /** The latest of their stamps. */
+  readonly stampMs: number;
   /** Where the next poll should start, so that no shard starves another. */
   readonly nextShard: number;
   /** It did not have to wait for its messages, and they were all that there were. */

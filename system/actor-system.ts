@@ -102,7 +102,8 @@ export class ActorSystem {
 
     const { workersCount, root: spillRoot } = settings.spilling;
     const workers: Ref<IoProtocol>[] = [];
-    const filesOptions = { disk, dataDir: settings.dataDir, spillRoot, space: this.space, workers };
+    const dataDir = (): string => this.#queues.lock!.path;
+    const filesOptions = { disk, dataDir, spillRoot, space: this.space, workers };
     this.router = runtime.spawn(
       root,
       router({ topology, gate: this.gate, observer: this.meters.router }),
@@ -130,6 +131,11 @@ export class ActorSystem {
 
   get topology(): Topology {
     return this.#queues.topology;
+  }
+
+  /** Why the data directory takes no changes, if so. A node keeps nothing in its own. */
+  get directoryLoss(): string | undefined {
+    return this.cluster ? undefined : this.#queues.lock?.lost?.message;
   }
 
   get closing(): boolean {

@@ -21,10 +21,13 @@ export function unfinishedBackup(path: string): SpillwayError {
   return new SpillwayError('CORRUPT', `${problem} Delete it, and use a whole one.`);
 }
 
-/** Takes a directory, and creates it if need be. */
+/** Takes a directory, and creates it if need be. It stays there, whatever becomes of a link to it. */
 export async function lockDataDir(disk: Disk, dataDir: string): Promise<Claim> {
   await onDisk(`create data_dir ${dataDir}`, disk.makeDirectory(dataDir));
-  const lock = await onDisk(`lock data_dir ${dataDir}`, disk.lock(dataDir));
+  const lock = await onDisk(
+    `lock data_dir ${dataDir}`,
+    disk.realPath(dataDir).then((path) => disk.lock(path)),
+  );
   if (lock) return lock;
   const problem = `${dataDir} is in use by another process, or by another start() in this one.`;
   throw new SpillwayError('DATA_DIR_LOCKED', `${problem} Close that, or use another data_dir.`);

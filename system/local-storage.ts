@@ -19,6 +19,7 @@ export class LocalStorage implements Storage {
 
   static async open(system: ActorSystem, settings: Settings): Promise<Storage> {
     const { ports } = system;
+    system.remarks.add(() => (system.directoryLoss ? [system.directoryLoss] : []));
     return new LocalStorage(system, ports.disk, await DataDirectory.open(ports, settings));
   }
 

@@ -3,6 +3,7 @@ import type { QueueSettings, Settings } from '../config/settings.js';
 import { findQueue, type RunningQueue, type Topology } from '../config/topology.js';
 import { expected, invalidRequest } from '../protocols/errors.js';
 import type { Ref } from '../protocols/exchange.js';
+import type { Claim } from '../protocols/ports.js';
 import type { ShardProtocol } from '../protocols/shard.js';
 import type { ActorSystem } from './actor-system.js';
 import { type ClusterStorage, loadEngine, openStorage, type Storage } from './storage.js';
@@ -30,6 +31,10 @@ export class QueueSet {
     settings: Settings,
   ) {
     this.topology = { settings, partitions: cutPartitions(settings.layout), queues: new Map() };
+  }
+
+  get lock(): Claim | undefined {
+    return this.#storage?.lock;
   }
 
   async apply(settings: Settings): Promise<void> {

@@ -22,7 +22,8 @@ const NO_BYTES = new Uint8Array();
 
 export interface FileManagerOptions {
   readonly disk: Disk;
-  readonly dataDir: string;
+  /** Known once it is locked. */
+  readonly dataDir: () => string;
   readonly space: DiskSpace;
   readonly spillRoot: string;
   /** Its children. They exist by the time of its first request. */
@@ -184,7 +185,7 @@ class FileManager implements Behaviour<FilesProtocol> {
 
   *#setReserve(held: boolean): Task {
     if (held && this.#reserveHeld) return;
-    const path = join(this.options.dataDir, RESERVE_FILE);
+    const path = join(this.options.dataDir(), RESERVE_FILE);
     const { space } = this.options;
     this.#reserveHeld = false;
     try {

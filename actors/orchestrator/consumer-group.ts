@@ -234,8 +234,9 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
   }
 
   *#commit(request: Groups.Commit): Task<Groups.Committed> {
+    const { placing, stampMs = 0 } = request;
+    if (placing !== undefined) yield* this.#stored.checkHistory(request.offsets, stampMs);
     const member = this.#member(request);
-    const { placing } = request;
     if (placing !== undefined && placing !== this.#stored.placing)
       throw fenced("The group's cursors were moved while the connection was lost");
     const holdings = request.offsets.map((offset) => {

@@ -131,8 +131,8 @@ export class MemberPoll {
       holding.deliver(gathered.positions[shard]!, ids);
       if (ids.length > 0) offsets.push({ partition, epoch, position: holding.delivered });
     }
-    const { sizeBytes, batchSize } = gathered;
+    const { sizeBytes, batchSize, stampMs } = gathered;
     if (!this.request.batches) return { type: 'polled', messages, offsets, sizeBytes };
-    return { type: 'polled', messages, offsets, sizeBytes, batchSize };
+    return { type: 'polled', messages, offsets, sizeBytes, batchSize, stampMs };
   }
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CursorCodec } from '../../protocols/cursor.js';
-import { invalidRequest } from '../../protocols/errors.js';
+import { fenced, hasCode, invalidRequest } from '../../protocols/errors.js';
 import type { Offset } from '../../protocols/groups.js';
 import type { Filter, From } from '../../protocols/messages.js';
 import { type GroupNote, type GroupState, type RedriveMark, START } from '../../protocols/shard.js';
@@ -136,6 +136,24 @@ export class StoredGroup {
       ),
     );
     return located.map(({ position }) => position);
+  }
+
+  /** For offsets that were given out before a restart, which may have been from a copy. */
+  *checkHistory(offsets: readonly Offset[], stampMs: number): Task {
+    const { scope, topology } = this.tools;
+    const { shards } = queueOf(this.tools);
+    const checks = offsets.flatMap(({ partition, position, done = [] }) => {
+      const shard = shards[topology().partitions[partition]?.shard ?? -1];
+      const end = done.reduce((highest, id) => Math.max(highest, id + 1), position);
+      const from = { identity: 0, position: end, stampMs };
+      return shard ? [scope.ask(shard, { type: 'locate', notBeforeMs: Infinity, from })] : [];
+    });
+    try {
+      yield* scope.all(checks);
+    } catch (error) {
+      if (!hasCode(error, 'CURSOR_INVALID')) throw error;
+      throw fenced('The queue was restored from a copy while the connection was lost');
+    }
   }
 
   /** By shard. */

@@ -223,7 +223,17 @@ class Router implements Behaviour<RouterProtocol> {
     const poll = yield* this.#runPoll(request.queue, request, []);
     const { sizeBytes, maxBatch: batchSize, positions, nextShard, trickled } = poll;
     const messages = poll.takeMessages();
-    return { type: 'gathered', messages, sizeBytes, batchSize, positions, nextShard, trickled };
+    const stampMs = Math.max(...poll.stamps);
+    return {
+      type: 'gathered',
+      messages,
+      sizeBytes,
+      batchSize,
+      positions,
+      stampMs,
+      nextShard,
+      trickled,
+    };
   }
 
   *#runPoll(queue: string, order: PollOrder, from: Cursor['shards']): Task<OpenPoll> {

@@ -23,6 +23,9 @@ import { Upkeep } from './upkeep/upkeep.js';
 import { Appender } from './writing/appender.js';
 import { Writer } from './writing/writer.js';
 
+/** Clocks differ, and are corrected, by less than this. */
+const CLOCK_SLACK_MS = 60_000;
+
 /** What one incarnation leaves for the next. */
 interface Legacy {
   readonly spillClient: symbol;
@@ -138,6 +141,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
   describe(): Details {
     const { tools, log, loader } = this.#source;
     const damage = loader.damageFrom(log.firstId);
+    const aheadMs = log.lastTimestamp - tools.scope.clock.now();
     const stored = log.segments.filter((segment) => segment.file);
     return {
       storage: tools.settings().storage,
@@ -150,6 +154,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
       diskBytes: stored.reduce((sum, segment) => sum + segment.sizeBytes, 0),
       spilledBytes: log.cache.spilledBytes + (log.cache.cold?.bytes ?? 0),
       ...(damage && { damage }),
+      ...(aheadMs > CLOCK_SLACK_MS && { aheadMs }),
     };
   }
 

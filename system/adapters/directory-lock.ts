@@ -4,7 +4,7 @@
  */
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { chmod, mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
+import { chmod, lstat, mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -98,18 +98,29 @@ async function isAlone(directory: string, own: string): Promise<boolean> {
   return (await readdir(directory)).includes(own);
 }
 
+/** A copy of the directory has a socket of the same name. A disk that fails proves nothing. */
+function isSameFile(path: string, inode: number): Promise<boolean> {
+  return lstat(path).then(
+    ({ ino }) => ino === inode,
+    (error: unknown) => !['ENOENT', 'ENOTDIR'].includes(systemCodeOf(error) ?? ''),
+  );
+}
+
 export async function lockDirectory(directory: string): Promise<Claim | undefined> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     if (attempt > 0) await delay(randomInt(MAX_PAUSE_MS));
     const beacon = await lightBeacon(directory);
+    const socket = join(directory, beacon.name);
     const release = async (): Promise<void> => {
       await beacon.close();
-      await rm(join(directory, beacon.name), { force: true });
+      await rm(socket, { force: true });
     };
     try {
       if (await isAlone(directory, beacon.name)) {
-        await chmod(join(directory, beacon.name), 0o600);
-        return { path: directory, release, answer: beacon.answer };
+        await chmod(socket, 0o600);
+        const { ino } = await lstat(socket);
+        const isInPlace = (): Promise<boolean> => isSameFile(socket, ino);
+        return { path: directory, release, answer: beacon.answer, isInPlace };
       }
     } catch (error) {
       await release();

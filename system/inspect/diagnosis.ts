@@ -64,6 +64,13 @@ function ofDamage({ path, details: { damage } }: DumpNode): string[] {
   return typeof damage === 'string' ? [`${path} has messages that cannot be read: ${damage}`] : [];
 }
 
+function ofTimestamps(node: DumpNode): string[] {
+  const aheadMs = numberIn(node, 'aheadMs');
+  if (aheadMs === 0) return [];
+  const cost = 'Until it catches up, new messages get that time too, and do not age.';
+  return [`${node.path} has timestamps ${formatDuration(aheadMs)} ahead of the clock. ${cost}`];
+}
+
 function ofRefusal({ path, refusal }: DumpNode): string[] {
   if (!refusal) return [];
   const { code, message, agoMs } = refusal;
@@ -160,6 +167,7 @@ export function diagnose(
     nodes.flatMap((node) => ofLifeCycle(node, waitersOf)),
     nodes.flatMap(ofDamage),
     nodes.flatMap(ofRefusal),
+    ofKind('QueueShard').flatMap(ofTimestamps),
     ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
     workers.flatMap((meter) => ofEndedWorker(meter, groups)),
     ofMembers((group, { troubles = [] }) =>

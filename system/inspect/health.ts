@@ -8,6 +8,7 @@ const DEAD_DISK_MS = 30_000;
 /** Why the system cannot do its work, if so. A full queue or a slow consumer is no such reason. */
 export function illnessOf(system: ActorSystem): string | undefined {
   if (system.closing) return 'Spillway is closing, or has closed.';
+  if (system.directoryLoss) return system.directoryLoss;
   for (const node of allNodes(system.runtime.describe())) {
     if (node.status === 'failed') return `${node.path} has failed.`;
     if (diskWaitMs(node) >= DEAD_DISK_MS) return `The disk does not answer ${node.path}.`;

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { rmSync } from 'node:fs';
+import { cpSync, renameSync, rmSync } from 'node:fs';
 import { MIN_PRODUCERS, PRODUCER_MEMORY_MS, PRODUCER_WINDOW } from '../../protocols/limits.js';
 import { assignment, gate, lagOf, nextBatch, publishNumbers, range } from '../groups/support.js';
 import { groupDetails, sorted } from '../groups/support.js';
@@ -265,6 +265,25 @@ describe('a client that loses its connection', () => {
         proxy.refusing = false;
         await assert.rejects(batch.commit(), failure('FENCED', /connection was lost/));
         assert.equal(await lagOf(sw.queue('jobs')), 20);
+      });
+    }
+
+    for (const count of [5, 50]) {
+      it(`is FENCED if the server comes back from an older copy, with ${count} new messages`, async () => {
+        const { dataDir } = net.sandbox();
+        await begin();
+        const member = jobs.joinGroup('g');
+        await until(() => member.partitions.length === 4);
+        await restart({}, () => cpSync(dataDir, `${dataDir}.copy`, { recursive: true }));
+        await publishNumbers(jobs, 20);
+        const batch = await nextBatch(member);
+        await restart({}, () => {
+          rmSync(dataDir, { recursive: true });
+          renameSync(`${dataDir}.copy`, dataDir);
+        });
+        await publishNumbers(sw.queue('jobs'), count);
+        await assert.rejects(batch.commit(), failure('FENCED', /restored from a copy/));
+        assert.equal(await lagOf(sw.queue('jobs')), count);
       });
     }
 

@@ -132,6 +132,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     const { member } = term;
     const batches = this.#ahead.plan();
     const polled = await this.#membership.request({ type: 'poll', member, patient, batches });
+    term.note(polled);
     const { messages, batchSize = Infinity } = polled;
     return this.#ahead.receive(cutIntoBatches(term, polled), messages.length, batchSize);
   }

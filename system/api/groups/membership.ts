@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { closedError, expected, hasCode, notAMember } from '../../../protocols/errors.js';
 import type { ReplyTo } from '../../../protocols/exchange.js';
 import type { GroupRequests, Join, MemberNotice, Offset } from '../../../protocols/groups.js';
-import type { RevokeReason, WorkReport } from '../../../protocols/groups.js';
+import type { GroupPolled, RevokeReason, WorkReport } from '../../../protocols/groups.js';
 import { SYNCS_PER_TIMEOUT } from '../../../protocols/limits.js';
 import type { From } from '../../../protocols/messages.js';
 import type { Cancel } from '../../../protocols/ports.js';
@@ -20,6 +20,8 @@ export class Term {
   /** These two are known once it has joined. */
   member = '';
   placing = 0;
+  /** The latest of its polls'. */
+  stampMs = 0;
   /** It ended with its connection, and for no fault of its own. */
   cutOff = false;
   cancelSync: Cancel | undefined;
@@ -31,7 +33,13 @@ export class Term {
   ) {
     this.joined = join(this).then(() => this);
   }
+
+  note({ stampMs = 0 }: GroupPolled): void {
+    this.stampMs = Math.max(this.stampMs, stampMs);
+  }
 }
+
+const NOT_EARLIER = { placing: undefined, stampMs: undefined };
 
 /** A handle's place in a group. It joins, syncs by itself, and joins again when it is dropped. */
 export class Membership {
@@ -90,9 +98,10 @@ export class Membership {
     for (let term = given; ;) {
       if (term.cutOff && !this.closed) term = await this.join();
       if (term.lineage !== given.lineage) throw notAMember();
-      const placing = term === given ? undefined : given.placing;
+      const { member } = term;
+      const { placing, stampMs } = term === given ? NOT_EARLIER : given;
       try {
-        return void (await this.request({ type: 'commit', member: term.member, offsets, placing }));
+        return void (await this.request({ type: 'commit', member, offsets, placing, stampMs }));
       } catch (error) {
         if (!term.cutOff || this.closed || !hasCode(error, 'FENCED', 'OUTCOME_UNKNOWN'))
           throw error;

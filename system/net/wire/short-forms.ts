@@ -55,16 +55,21 @@ export function unpackStore(given: unknown, body: BodyReader, reading: StoreRead
   return { type: 'store', queue, publications, origin, chained };
 }
 
-const commitSchema = z.tuple([shortText, z.array(z.array(count).min(3)), count.optional()]);
+const commitSchema = z.tuple([
+  shortText,
+  z.array(z.array(count).min(3)),
+  count.optional(),
+  z.number().nonnegative().optional(),
+]);
 
-export function packCommit({ member, offsets, placing }: Commit): unknown[] {
-  return [member, offsets.map(packOffset), placing];
+export function packCommit({ member, offsets, placing, stampMs }: Commit): unknown[] {
+  return [member, offsets.map(packOffset), placing, stampMs];
 }
 
 export function unpackCommit(given: unknown): Commit {
   verify(commitSchema, given, 'event');
-  const [member, offsets, placing] = given as z.output<typeof commitSchema>;
-  return { type: 'commit', member, offsets: offsets.map(unpackOffset), placing };
+  const [member, offsets, placing, stampMs] = given as z.output<typeof commitSchema>;
+  return { type: 'commit', member, offsets: offsets.map(unpackOffset), placing, stampMs };
 }
 
 function packOffset({ partition, epoch, position, done }: Offset): number[] {
