@@ -65,12 +65,16 @@ export interface SetReserve {
   readonly held: boolean;
 }
 
+/** While the reserve is given up: fails unless this much fits, and leaves half of it for commits. */
+export interface FindRoom {
+  readonly type: 'findRoom';
+  readonly sizeBytes: number;
+}
+
 /** Set by the FileManager, and read by every shard before it stores a message. */
 export interface DiskSpace {
   /** The reserve has been given up, and what it freed is not for messages. */
   full: boolean;
-  /** What urgent publications may yet take of it. A shard counts them off. */
-  urgentBytes: number;
 }
 
 export type FilesProtocol =
@@ -81,4 +85,5 @@ export type FilesProtocol =
   | Exchange<RenameFile, FileReady>
   | Exchange<RemovePath, Done>
   | Exchange<ClearParts, Done>
+  | Exchange<FindRoom, Done>
   | Exchange<SetReserve, Done>;

@@ -192,7 +192,7 @@ export type GroupNote =
       readonly done?: readonly DoneMessage[];
     };
 
-/** Stores a note as durably as a message. */
+/** Stores a note as durably as a message. A commit of a group that it lacks is `INVALID_REQUEST`. */
 export interface RecordNote {
   readonly type: 'record';
   readonly note: GroupNote;

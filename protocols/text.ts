@@ -22,9 +22,10 @@ export function formatBytes(bytes: number): string {
 
 export function formatDuration(durationMs: number): string {
   if (durationMs < 1000) return `${Math.round(durationMs)} ms`;
-  return durationMs < 120_000
-    ? `${Math.round(durationMs / 1000)} s`
-    : `${Math.round(durationMs / 60_000)} min`;
+  if (durationMs < 120_000) return `${Math.round(durationMs / 1000)} s`;
+  return durationMs < 7_200_000
+    ? `${Math.round(durationMs / 60_000)} min`
+    : `${Math.round(durationMs / 3_600_000)} h`;
 }
 
 /** A message of several lines, for a sentence of the diagnosis. */

@@ -56,7 +56,7 @@ export class ActorSystem {
   readonly memory: Ref<MemoryProtocol>;
   readonly spilling: Ref<SpillingProtocol>;
   readonly files: Ref<FilesProtocol>;
-  readonly space: DiskSpace = { full: false, urgentBytes: 0 };
+  readonly space: DiskSpace = { full: false };
   /** They close first. Their handlers finish, and can still use the whole API. */
   readonly workers = new Set<RunningWorker>();
   /** No more requests are taken from the handles. */

@@ -82,6 +82,11 @@ class FileManager implements Behaviour<FilesProtocol> {
         return context.serve(letter, this.#scratchTurn.run(this.#createPart()));
       case 'clearParts':
         return context.serve(letter, done(this.#scratchTurn.run(this.#clearParts())));
+      case 'findRoom':
+        return context.serve(
+          letter,
+          done(this.#reserveTurn.run(this.#findRoom(letter.event.sizeBytes))),
+        );
       case 'setReserve':
         return context.serve(
           letter,
@@ -183,9 +188,19 @@ class FileManager implements Behaviour<FilesProtocol> {
     yield* this.context.perform('remove the spill directory', releaseScratch(this.scratch));
   }
 
+  *#findRoom(sizeBytes: number): Task {
+    if (this.#reserveHeld) return;
+    yield* this.#create(this.#reservePath, new Uint8Array(sizeBytes + RESERVE_BYTES / 2));
+    yield* this.#remove(this.#reservePath);
+  }
+
+  get #reservePath(): string {
+    return join(this.options.dataDir(), RESERVE_FILE);
+  }
+
   *#setReserve(held: boolean): Task {
     if (held && this.#reserveHeld) return;
-    const path = join(this.options.dataDir(), RESERVE_FILE);
+    const path = this.#reservePath;
     const { space } = this.options;
     this.#reserveHeld = false;
     try {
@@ -193,8 +208,6 @@ class FileManager implements Behaviour<FilesProtocol> {
       else yield* this.#remove(path);
       this.#reserveHeld = held;
     } finally {
-      // The other half is left for commits.
-      if (!space.full) space.urgentBytes = RESERVE_BYTES / 2;
       space.full = !this.#reserveHeld;
     }
   }

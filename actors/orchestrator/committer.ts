@@ -1,3 +1,4 @@
+import { hasCode } from '../../protocols/errors.js';
 import type { Offset } from '../../protocols/groups.js';
 import { Chore } from '../runtime/chore.js';
 import { Signal, type Task } from '../runtime/task.js';
@@ -37,7 +38,8 @@ export class Committer {
   /** Whether or not a change reaches every shard, the group goes on from what they have. */
   *rewrite(change: () => Task): Task {
     const underWay = ({ commitsUnderWay }: Holding): boolean => commitsUnderWay > 0;
-    const holdings = this.roster.holdings.splice(0);
+    const { holdings } = this.roster;
+    this.roster.holdings = [];
     while (holdings.some(underWay)) yield* this.#commitEnded.wait();
     try {
       yield* change();
@@ -48,9 +50,16 @@ export class Committer {
 
   /** No partition is granted anew while a commit of it is under way. */
   *commit(holdings: readonly Holding[], offsets: readonly Offset[]): Task {
+    const all = this.roster.holdings;
     for (const holding of holdings) holding.commitsUnderWay += 1;
     try {
-      yield* this.stored.commit(offsets);
+      try {
+        yield* this.stored.commit(offsets);
+      } catch (error) {
+        if (!hasCode(error, 'INVALID_REQUEST')) throw error;
+        yield* this.stored.reinstate(all);
+        yield* this.stored.commit(offsets);
+      }
       holdings.forEach((holding, index) => this.gauge.committed(holding.commit(offsets[index]!)));
     } finally {
       for (const holding of holdings) holding.commitsUnderWay -= 1;

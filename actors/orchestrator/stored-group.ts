@@ -63,10 +63,20 @@ export class StoredGroup {
   }
 
   *load(): Task {
-    const { scope, group } = this.tools;
-    const { shards } = queueOf(this.tools);
-    const lists = yield* scope.all(shards.map((shard) => scope.ask(shard, { type: 'listGroups' })));
-    this.#states = lists.map(({ groups }) => groups.find(({ name }) => name === group));
+    this.#states = yield* this.#fetch();
+  }
+
+  /** Writes the group again where it is gone: a shard with no journal has moved, or a standby lacked it. */
+  *reinstate(holdings: readonly Holding[]): Task {
+    const present = yield* this.#fetch();
+    const notes = this.#states.map((state, shard): GroupNote | undefined => {
+      if (!state || present[shard]) return undefined;
+      const positions = holdings
+        .filter(({ partition }) => partition.shard === shard)
+        .map(({ partition, stored }) => [partition.id, stored] as const);
+      return { type: 'group', group: { ...state, positions, done: [] } };
+    });
+    yield* this.#record(notes);
   }
 
   checkFilter(filter: Filter): void {
@@ -154,6 +164,13 @@ export class StoredGroup {
       if (!hasCode(error, 'CURSOR_INVALID')) throw error;
       throw fenced('The queue was restored from a copy while the connection was lost');
     }
+  }
+
+  *#fetch(): Task<(GroupState | undefined)[]> {
+    const { scope, group } = this.tools;
+    const { shards } = queueOf(this.tools);
+    const lists = yield* scope.all(shards.map((shard) => scope.ask(shard, { type: 'listGroups' })));
+    return lists.map(({ groups }) => groups.find(({ name }) => name === group));
   }
 
   /** By shard. */

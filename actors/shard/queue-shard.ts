@@ -1,4 +1,5 @@
 import type { Details } from '../../protocols/dump.js';
+import { unknownGroup } from '../../protocols/errors.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
 import type { Scan, Scanned, ShardProtocol, Sifted, SiftIds } from '../../protocols/shard.js';
 import { START, type Survey, type Surveyed } from '../../protocols/shard.js';
@@ -21,6 +22,7 @@ import { Recovery } from './recovery.js';
 import type { ShardOptions, ShardTools } from './shard-tools.js';
 import { Upkeep } from './upkeep/upkeep.js';
 import { Appender } from './writing/appender.js';
+import type { RecordLetter } from './writing/round.js';
 import { Writer } from './writing/writer.js';
 
 /** Clocks differ, and are corrected, by less than this. */
@@ -82,6 +84,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
     yield* this.#deleteSpilled();
     const recovery = new Recovery(tools, log, this.#journal, this.#upkeep);
     this.#writer.nextId = yield* recovery.run(this.legacy.trustIndex);
+    this.#provenance.firstNewId = this.#writer.nextId;
     this.legacy.trustIndex = true;
     if (tools.volatile) {
       log.groups.restore((this.legacy.groups ?? log.groups).all);
@@ -96,8 +99,9 @@ class QueueShard implements Behaviour<ShardProtocol> {
     const { sizeLimit } = this.#upkeep;
     switch (letter.type) {
       case 'append':
-      case 'record':
         return this.#writer.add(letter);
+      case 'record':
+        return this.#record(letter);
       case 'scan':
         return context.serve(letter, this.#scan(letter.event));
       case 'survey':
@@ -156,6 +160,14 @@ class QueueShard implements Behaviour<ShardProtocol> {
       ...(damage && { damage }),
       ...(aheadMs > CLOCK_SLACK_MS && { aheadMs }),
     };
+  }
+
+  #record(letter: RecordLetter): void {
+    const { tools, log } = this.#source;
+    const { note } = letter.event;
+    if (note.type === 'commit' && !log.groups.has(note.name))
+      letter.fail(unknownGroup(tools.settings().name, note.name));
+    else this.#writer.add(letter);
   }
 
   #tellWatchers(): void {

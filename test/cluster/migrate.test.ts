@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { appendFileSync } from 'node:fs';
+import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
 import { assertFailed, useCommands } from '../cli/support.js';
 import { contentsOf, editFile, fill, KEY_ON, KiB, numbersOf } from '../support/queues.js';
 import { oneQueue, range, segmentsOf, THREE_SHARDS } from '../support/queues.js';
@@ -11,7 +12,8 @@ import { openNode, usePostgres } from './postgres.js';
 describe('spillway migrate', () => {
   const { sandbox, launch, run, output, configure } = useCommands();
   const rig = usePostgres(sandbox);
-  let proxy;
+  let proxy, primary;
+  after(() => primary?.stop());
   beforeEach(async () => void (proxy = await Proxy.before(rig.server)));
   afterEach(() => proxy.close());
 
@@ -126,6 +128,22 @@ describe('spillway migrate', () => {
     await system.close();
     assert.equal(await rig.rows('journals'), 1);
     assert.deepEqual(await served(), ['theirs', 'still']);
+  });
+
+  it('replaces a queue that has only been started, also across a promotion', async () => {
+    const standby = await (primary = await startPostgres()).addStandby();
+    const config = oneQueue({}, { journal: urlOfAll(primary, standby) });
+    const startOnce = async () => {
+      const system = await rig.start(config);
+      await system.queue('q').stats();
+      await system.close();
+    };
+    await startOnce();
+    await primary.kill().then(() => standby.promote());
+    await startOnce();
+    await embedOne('moved');
+    await output(migrate(config));
+    assert.deepEqual(await readPayloads((await rig.start(config)).queue('q')), ['moved']);
   });
 
   it('tells whoever verifies a node that its queues are elsewhere', async () => {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { chownSync, readdirSync, statSync } from 'node:fs';
 import { mock } from 'node:test';
 import { inspect } from 'node:util';
-import { OUTAGE_MS, STATEMENT_TIMEOUT_MS } from '../../protocols/limits.js';
+import { BACKUP_ID_GAP, OUTAGE_MS, STATEMENT_TIMEOUT_MS } from '../../protocols/limits.js';
 import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
 import { issueCertificate } from '../support/certificates.js';
 import { contentsOf, fill, KEY_ON, KiB, MiB, numbered, numbersOf } from '../support/queues.js';
@@ -379,6 +379,38 @@ describe('queues in PostgreSQL', () => {
         assert.deepEqual(numbersOf(await readAll(queue)), [0, 4, 5]);
         assert(sandbox().logs.some(({ message }) => /another primary/.test(message)));
       });
+
+      it('stores a running group again whose creation was lost', async () => {
+        const seen = [];
+        const { system } = await loseWrites(async (queue) => {
+          queue.consume('g', (message) => void seen.push(...numbersOf([message])), { from: 'end' });
+          await until(async () => (await queue.stats()).groups.g);
+        });
+        await fill(system.queue('q'), [1], 4);
+        await until(async () => (await system.queue('q').stats()).groups.g?.lag === 0);
+        assert.deepEqual(seen, [1]);
+      });
+
+      for (const [whose, mark] of [
+        ['has no mark', undefined],
+        ['has the mark of another server', 'timeline-1-3'],
+      ]) {
+        it(`skips the ids of two promotions if the journal ${whose}`, async () => {
+          const primary = await newServer();
+          const second = await primary.addStandby();
+          const system = await rig.start(oneQueue({}, { journal: primary.url }));
+          await fill(system.queue('q'), [0], 4);
+          await system.close();
+          const insert =
+            'insert into spillway.files (journal, name) select id, $1 from spillway.journals';
+          if (mark) await primary.query(insert, [mark]);
+          await primary.kill().then(() => second.promote());
+          const third = await second.addStandby();
+          await second.kill().then(() => third.promote());
+          const queue = (await rig.start(oneQueue({}, { journal: third.url }))).queue('q');
+          assert.equal((await fill(queue, [1], 4))[0].id, 2 + 2 * BACKUP_ID_GAP);
+        });
+      }
 
       it('skips ids once for each promotion', async () => {
         const { system, config } = await loseWrites(() => undefined);

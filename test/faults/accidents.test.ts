@@ -114,10 +114,7 @@ describe('an accident under a running system (in one process)', () => {
     clock.step(7_200_000);
     await fill(queue, [0], 4);
     clock.step(-7_200_000);
-    assert.match(
-      system.dump().diagnosis.join(),
-      /core-1\/q has timestamps 120 min ahead of the clock/,
-    );
+    assert.match(system.dump().diagnosis.join(), /core-1\/q has timestamps 2 h ahead of the clock/);
     clock.step(7_200_000);
     assert.deepEqual(system.dump().diagnosis, []);
   });

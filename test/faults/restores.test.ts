@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
+import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { items, KEY_ON, range, THREE_SHARDS } from '../support/queues.js';
+import { items, KEY_ON, oneQueue, range, THREE_SHARDS } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
 import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
 
@@ -54,6 +55,22 @@ describe('a cursor and a restored copy (in one process)', () => {
       });
     }
   }
+
+  it('refuses one while the publishes that would pass it are being written', async () => {
+    await run('source', publishAndRead(1));
+    copy('source', 'restored');
+    const from = await run('source', publishAndRead(3));
+    const faulty = new FaultyDisk();
+    clock.step(1000);
+    const ports = { clock, disk: faulty.disk };
+    const config = oneQueue({}, { data_dir: at('restored') });
+    const queue = (await sandbox().start(config, { ports })).queue('q');
+    const write = faulty.hold('write', /\.seg$/);
+    const publishing = queue.publishBatch(items(range(9)));
+    await write.reached;
+    await assert.rejects(queue.subscribe({ from }).poll(), lost).finally(() => write.release());
+    await publishing;
+  });
 
   it('does not move a group to one from a lost history', async () => {
     await run('source', publishAndRead(1));

@@ -198,18 +198,18 @@ describe('a faulty disk', () => {
   });
 
   describe('when it is full of messages that a worker fails on', () => {
-    async function startFull(fails) {
+    async function startFull(fails, again = false) {
       const queues = [{ name: 'q', retention: { consumed: true, min_age: 0 } }, 'dead'];
       const system = await sandbox().start({ queues }, { ports: { disk: faulty.disk } });
       const [queue, dead] = [system.queue('q'), system.queue('dead')];
-      limitSpace(4 * MiB);
+      if (!again) limitSpace(4 * MiB);
       await assert.rejects(fill(queue, range(1000), 10 * KiB), failure('NO_SPACE'));
       const handle = ({ payload }) => assert(!fails(payload.readUInt32LE()));
       const backoff = { initial: 1, max: 5 };
       queue.consume('g', handle, { retries: 0, backoff, deadLetter: 'dead' });
       const messagesOf = async (one) => (await one.stats()).messages;
       const empties = () => until(async () => (await messagesOf(queue)) === 0, { pauseMs: 5 });
-      return { dead, messagesOf, empties };
+      return { system, dead, messagesOf, empties };
     }
 
     it('stores a dead letter all the same, so that retention can free it', async () => {
@@ -218,11 +218,15 @@ describe('a faulty disk', () => {
       assert.equal(await messagesOf(dead), 1);
     });
 
-    it('leaves half of the reserve to commits', async () => {
+    it('leaves half of the reserve to commits, also over a restart', async () => {
       let failing = true;
-      const { dead, messagesOf, empties } = await startFull(() => failing);
-      const refused = () => sandbox().logs.some((log) => /NO_SPACE/.test(JSON.stringify(log)));
-      await until(async () => (await messagesOf(dead)) >= 40 && refused(), { pauseMs: 5 });
+      const refused = (system) =>
+        /queue refuses it with NO_SPACE/.test(system.dump().diagnosis.join());
+      const first = await startFull(() => failing);
+      await until(async () => (await first.messagesOf(first.dead)) >= 40, { pauseMs: 5 });
+      await first.system.close();
+      const { system, dead, messagesOf, empties } = await startFull(() => failing, true);
+      await until(() => refused(system), { pauseMs: 5 });
       await assert.rejects(dead.publish({ payload: 0 }), failure('NO_SPACE'));
       assert((await messagesOf(dead)) <= 51);
       failing = false;

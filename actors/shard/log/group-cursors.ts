@@ -13,6 +13,10 @@ export class GroupCursors {
     return this.#groups.size;
   }
 
+  has(name: string): boolean {
+    return this.#groups.has(name);
+  }
+
   restore(groups: readonly GroupState[]): void {
     this.#groups.clear();
     for (const group of groups) this.#groups.set(group.name, group);

@@ -10,6 +10,8 @@ import { everything, findFirst, type Source } from './walk.js';
 export class Provenance {
   /** A history can only have been lost before this. */
   readonly startedAtMs: number;
+  /** No earlier incarnation has given out a position above it. */
+  firstNewId = 0;
 
   constructor(
     private readonly source: Source,
@@ -35,6 +37,7 @@ export class Provenance {
     const endId = Math.min(from.position, source.log.endId);
     if (
       !this.#isPossible(from) ||
+      from.position > this.firstNewId ||
       (yield* findFirst(source, everything(0, from.stampMs + 1), endId))
     ) {
       throw foreignCursor(source.tools.settings().name);

@@ -120,8 +120,9 @@ export class Upkeep {
   }
 
   *#findSpace(urgentBytes: number): Task {
-    const { scope, files, space } = this.source.tools;
-    if (urgentBytes <= space.urgentBytes) space.urgentBytes -= urgentBytes;
+    const { scope, files } = this.source.tools;
+    if (urgentBytes < Infinity)
+      yield* scope.ask(files, { type: 'findRoom', sizeBytes: urgentBytes });
     else yield* scope.ask(files, { type: 'setReserve', held: true });
   }
 

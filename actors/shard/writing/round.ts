@@ -8,9 +8,6 @@ import type { Note } from '../format/frame.js';
 export type AppendLetter = Extract<Letter<ShardProtocol>, { type: 'append' }>;
 export type RecordLetter = Extract<Letter<ShardProtocol>, { type: 'record' }>;
 
-/** Of a message with a frame to itself. */
-const OVERHEAD_BYTES = 80;
-
 /** The requests that share one append, and their answers. Of several answers, the first counts. */
 export class Round {
   /** By append, as each is judged. */
@@ -38,14 +35,11 @@ export class Round {
     return notes;
   }
 
-  /** About what its publications take on disk, or Infinity unless all of them are urgent. */
+  /** The size of its publications, or Infinity unless all of them are urgent. */
   get urgentBytes(): number {
     return this.appends
       .flatMap(({ event }) => event.publications)
-      .reduce(
-        (sum, { urgent, sizeBytes }) => sum + (urgent ? sizeBytes + OVERHEAD_BYTES : Infinity),
-        0,
-      );
+      .reduce((sum, { urgent, sizeBytes }) => sum + (urgent ? sizeBytes : Infinity), 0);
   }
 
   /** Goes on with the records alone. */

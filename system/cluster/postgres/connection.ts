@@ -31,9 +31,10 @@ const COPY_HEADER_BYTES = 19;
 const SET_UP = `
   select pg_backend_pid() as pid, pg_is_in_recovery() as standby,
     current_setting('fsync') = 'on' as syncs,
+    (pg_control_system()).system_identifier::text as system,
     greatest(
       (pg_control_recovery()).min_recovery_end_timeline,
-      (pg_control_checkpoint()).timeline_id) as timeline,
+      (pg_control_checkpoint()).timeline_id) as number,
     set_config('application_name', '${APPLICATION}', false),
     set_config('synchronous_commit', 'on', false),
     set_config('default_transaction_isolation', 'read committed', false),
@@ -44,7 +45,14 @@ const SET_UP = `
     set_config('plan_cache_mode', 'force_generic_plan', false),
     set_config('jit', 'off', false)`;
 
-type Session = Pick<Connection, 'pid' | 'syncs' | 'timeline'> & { readonly standby: boolean };
+export interface Timeline {
+  /** The same for a primary and all its standbys, but not for a server that was filled from a dump. */
+  readonly system: string;
+  /** Rises with each promotion, from 1. */
+  readonly number: number;
+}
+
+type Session = Pick<Connection, 'pid' | 'syncs'> & Timeline & { readonly standby: boolean };
 
 /** A connection or a statement has failed. A statement may have been committed all the same. */
 export class Interruption extends Error {
@@ -95,8 +103,7 @@ export class Connection {
   pid = 0;
   /** Whether the server has `fsync` on. */
   syncs = true;
-  /** Rises with each promotion. */
-  timeline = 1;
+  timeline: Timeline = { system: '', number: 0 };
   readonly #client: pg.Client & { unref(): void };
   #failure: Interruption | undefined;
   #interrupt: ((failure: Interruption) => void) | undefined;
@@ -125,7 +132,8 @@ export class Connection {
     await this.#await(CONNECT_TIMEOUT_MS, () => this.#client.connect());
     const [session] = await this.query<Session>(SET_UP);
     if (session!.standby) throw this.close(new Interruption(READ_ONLY));
-    ({ pid: this.pid, syncs: this.syncs, timeline: this.timeline } = session!);
+    ({ pid: this.pid, syncs: this.syncs } = session!);
+    this.timeline = session!;
   }
 
   /** One round trip and one transaction. Buffers travel in binary, and are copied within the call. */

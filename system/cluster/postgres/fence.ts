@@ -125,7 +125,7 @@ export class Fence {
   ): Promise<Result> {
     const work = async (connection: Connection): Promise<Result> => {
       const { tenure } = this;
-      if (tenure && connection.timeline !== tenure.timeline)
+      if (tenure && connection.timeline.number !== tenure.timeline.number)
         throw tenure.fence('is taken anew, since PostgreSQL has another primary');
       for (;;) {
         while (this.#turn <= this.#spoiledTurn) {

@@ -59,6 +59,7 @@ class PostgresJournal implements Behaviour<JournalProtocol> {
       case 'syncDirectory':
       case 'close':
       case 'setReserve':
+      case 'findRoom':
         return letter.reply(DONE);
       case 'createPart':
       case 'clearParts':

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { decodeHead, EMPTY_HEAD, HEAD_FILE } from '../../../actors/shard/journal/head.js';
 import { listSegments } from '../../../actors/shard/journal/segment-listing.js';
 import { SpillwayError } from '../../../protocols/errors.js';
-import { GROUP_COMMIT_BYTES } from '../../../protocols/limits.js';
+import { BACKUP_ID_GAP, GROUP_COMMIT_BYTES } from '../../../protocols/limits.js';
 import type { DirectoryEntry, Disk } from '../../../protocols/ports.js';
 import { quote } from '../../../protocols/text.js';
 import type { Catalog } from '../../catalog.js';
@@ -134,10 +134,11 @@ export class Migration {
     }
   }
 
-  /** A start alone leaves each shard a head, which has given out no id. */
+  /** A start alone leaves each shard a head, which has given out no id. A promotion makes it skip some. */
   async #refuseWritten(queues: readonly RegisteredQueue[]): Promise<void> {
     const isWritten = ({ name, head }: { name: string; head: string | null }): boolean =>
-      !head || decodeHead(Buffer.from(head, 'hex'), name).state.idLimit > EMPTY_HEAD.idLimit;
+      !head ||
+      decodeHead(Buffer.from(head, 'hex'), name).state.idLimit % BACKUP_ID_GAP > EMPTY_HEAD.idLimit;
     for (const database of this.registry.databases) {
       for (const queue of queues) {
         const files = await database.query<{ name: string; head: string | null }>(FILES_OF_QUEUE, [

@@ -68,13 +68,7 @@ export class PostgresShard implements ShardStore {
     this.#ids.set(name, queue.id);
     this.#indexes.set(directory, index);
     this.#files.set(directory, files);
-    return {
-      files: this.#actor,
-      space: { full: false, urgentBytes: 0 },
-      directory,
-      index,
-      indexPath: index.path,
-    };
+    return { files: this.#actor, space: { full: false }, directory, index, indexPath: index.path };
   }
 
   async isStale(queue: string): Promise<boolean> {

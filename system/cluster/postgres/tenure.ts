@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { quote } from '../../../protocols/text.js';
+import type { Timeline } from './connection.js';
 import type { Database } from './database.js';
 
 /** A repeat finds its own work, and one that lands late finds the epoch gone. */
@@ -20,7 +21,7 @@ export class Tenure {
     /** Tells apart two owners who got the same epoch from a database that was set back. */
     readonly owner: string,
     /** The database's. Another may lack what the owner remembers to have written. */
-    readonly timeline: number,
+    readonly timeline: Timeline,
     private readonly onFenced: (reason: string) => void,
   ) {}
 
