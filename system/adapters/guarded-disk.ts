@@ -100,10 +100,10 @@ export function guarded(disk: Disk): Disk {
     write: async (file, buffers, position) => disk.write(writable(file), buffers, position),
     writeInline: (file, buffers, position) => disk.writeInline(writable(file), buffers, position),
     truncate: async (file, sizeBytes) => disk.truncate(writable(file), sizeBytes),
-    create: byPath(disk.create),
-    rename: byPath(disk.rename),
-    remove: byPath(disk.remove),
-    makeDirectory: byPath(disk.makeDirectory),
+    create: byPath(disk.create.bind(disk)),
+    rename: byPath(disk.rename.bind(disk)),
+    remove: byPath(disk.remove.bind(disk)),
+    makeDirectory: byPath(disk.makeDirectory.bind(disk)),
     async lock(directory) {
       const lock = await disk.lock(directory);
       if (!lock) return undefined;
