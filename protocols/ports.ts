@@ -26,9 +26,8 @@ export interface Claim {
   release(): Promise<void>;
   /** Hands over those who connect to its socket from now on, if it has one. `release` cuts them off. */
   answer?(onCaller: (socket: Socket) => void): void;
-  /** Looks whether its lock is still at `path`. */
-  isInPlace?(): Promise<boolean>;
-  /** Set for as long as it is not, if anything watches: what each change in it fails with. */
+  readonly lockFile?: { readonly path: string; readonly inode: number };
+  /** Set while that file is gone, if anything watches: what each change in the directory fails with. */
   readonly lost?: SpillwayError | undefined;
 }
 
@@ -47,7 +46,6 @@ export interface Disk {
   read(descriptor: number, into: Uint8Array, position: number): Promise<number>;
   /** Reads on the calling thread. */
   readInline(descriptor: number, into: Uint8Array, position: number): number;
-  /** Fails for a file that has been deleted. */
   sync(descriptor: number): Promise<void>;
   truncate(descriptor: number, sizeBytes: number): Promise<void>;
 

@@ -98,14 +98,6 @@ async function isAlone(directory: string, own: string): Promise<boolean> {
   return (await readdir(directory)).includes(own);
 }
 
-/** A copy of the directory has a socket of the same name. A disk that fails proves nothing. */
-function isSameFile(path: string, inode: number): Promise<boolean> {
-  return lstat(path).then(
-    ({ ino }) => ino === inode,
-    (error: unknown) => !['ENOENT', 'ENOTDIR'].includes(systemCodeOf(error) ?? ''),
-  );
-}
-
 export async function lockDirectory(directory: string): Promise<Claim | undefined> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     if (attempt > 0) await delay(randomInt(MAX_PAUSE_MS));
@@ -118,9 +110,8 @@ export async function lockDirectory(directory: string): Promise<Claim | undefine
     try {
       if (await isAlone(directory, beacon.name)) {
         await chmod(socket, 0o600);
-        const { ino } = await lstat(socket);
-        const isInPlace = (): Promise<boolean> => isSameFile(socket, ino);
-        return { path: directory, release, answer: beacon.answer, isInPlace };
+        const lockFile = { path: socket, inode: (await lstat(socket)).ino };
+        return { path: directory, release, answer: beacon.answer, lockFile };
       }
     } catch (error) {
       await release();

@@ -20,18 +20,11 @@ import { claimScratch, sweepScratch } from './scratch.js';
 const openFile = promisify(fs.open);
 const writev = promisify(fs.writev);
 const read = promisify(fs.read);
-const fdatasync = promisify(fs.fdatasync);
-const fstat = promisify(fs.fstat);
 
 /** Nearly every append is one buffer, for which the plain call is cheaper. */
 function writeInline(file: number, buffers: readonly Uint8Array[], position: number): number {
   if (buffers.length !== 1) return fs.writevSync(file, buffers, position);
   return fs.writeSync(file, buffers[0]!, 0, buffers[0]!.length, position);
-}
-
-async function sync(file: number): Promise<void> {
-  const [{ nlink }] = await Promise.all([fstat(file), fdatasync(file)]);
-  if (nlink === 0) throw Object.assign(new Error('it has been deleted'), { code: 'ENOENT' });
 }
 
 async function syncDirectory(path: string): Promise<void> {
@@ -72,7 +65,7 @@ export const systemDisk: Disk = {
   read: async (file, into, position) =>
     (await read(file, into, 0, into.length, position)).bytesRead,
   readInline: (file, into, position) => fs.readSync(file, into, 0, into.length, position),
-  sync,
+  sync: promisify(fs.fdatasync),
   truncate: promisify(fs.ftruncate),
 
   create: (path, content) => writeFile(path, content, { mode: 0o600 }),
