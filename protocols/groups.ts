@@ -315,6 +315,11 @@ export interface MeasureLag {
   readonly type: 'measureLag';
 }
 
+/** In a cluster. A shard that has moved has forgotten the groups of its queues with no journal. */
+export interface OwnersChanged {
+  readonly type: 'ownersChanged';
+}
+
 /** From the Orchestrator. */
 export interface Rebalance {
   readonly type: 'rebalance';
@@ -326,7 +331,11 @@ export interface DropMembers {
 }
 
 export type ConsumerGroupProtocol =
-  GroupRequests | Notice<Rebalance> | Notice<DropMembers> | Notice<MeasureLag>;
+  | GroupRequests
+  | Notice<Rebalance>
+  | Notice<DropMembers>
+  | Notice<MeasureLag>
+  | Notice<OwnersChanged>;
 
 /** From a group, whose members have changed. */
 export interface MembersChanged {
@@ -340,4 +349,8 @@ export interface FollowTopology {
 }
 
 export type OrchestratorProtocol =
-  GroupRequests | Exchange<FollowTopology, Done> | Notice<MembersChanged> | Notice<MeasureLag>;
+  | GroupRequests
+  | Exchange<FollowTopology, Done>
+  | Notice<MembersChanged>
+  | Notice<MeasureLag>
+  | Notice<OwnersChanged>;

@@ -170,7 +170,7 @@ export interface GroupState {
   /** Messages that retention dropped before they were committed, counted up to `missedUpToId`. */
   readonly missed: number;
   readonly missedUpToId: number;
-  /** How far each dead-letter queue has been redriven, by its shards. The first shard keeps it. */
+  /** How far each dead-letter queue has been redriven, by its shards. */
   readonly redriven: readonly RedriveMark[];
 }
 
@@ -190,6 +190,8 @@ export type GroupNote =
       readonly epoch: number;
       readonly positions: readonly PartitionPosition[];
       readonly done?: readonly DoneMessage[];
+      /** Added by the shard: once the cursors have passed what was dropped, no replay can count it. */
+      readonly missed?: readonly [missed: number, upToId: number];
     };
 
 /** Stores a note as durably as a message. A commit of a group that it lacks is `INVALID_REQUEST`. */

@@ -1,4 +1,4 @@
-import { hasCode } from '../../protocols/errors.js';
+import { hasCode, SpillwayError } from '../../protocols/errors.js';
 import type { Offset } from '../../protocols/groups.js';
 import { Chore } from '../runtime/chore.js';
 import { Signal, type Task } from '../runtime/task.js';
@@ -56,9 +56,7 @@ export class Committer {
       try {
         yield* this.stored.commit(offsets);
       } catch (error) {
-        if (!hasCode(error, 'INVALID_REQUEST')) throw error;
-        yield* this.stored.reinstate(all);
-        yield* this.stored.commit(offsets);
+        yield* this.#commitAgain(error, all, offsets);
       }
       holdings.forEach((holding, index) => this.gauge.committed(holding.commit(offsets[index]!)));
     } finally {
@@ -66,6 +64,13 @@ export class Committer {
       this.#commitEnded.fire();
       if (holdings.some(({ state }) => state !== 'held')) this.roster.reconcile();
     }
+  }
+
+  /** Puts the group back on the shards of a queue with no journal, so that it holds back retention there. */
+  *keepVolatile(): Task {
+    const { topology, queue } = this.tools;
+    if (topology().queues.get(queue)?.settings.walMode === 'none')
+      yield* this.stored.reinstate(this.roster.holdings);
   }
 
   /** A poll may have moved cursors over messages that the group skips. */
@@ -78,6 +83,18 @@ export class Committer {
     yield* this.gauge.finish();
     yield* this.#idleCursors.finish();
     if (topology().queues.has(queue)) yield* scope.tolerate(this.#commitIdle());
+  }
+
+  /** After a shard has said that it lacks the group. */
+  *#commitAgain(refusal: unknown, all: readonly Holding[], offsets: readonly Offset[]): Task {
+    if (!hasCode(refusal, 'INVALID_REQUEST')) throw refusal;
+    yield* this.stored.reinstate(all);
+    try {
+      yield* this.stored.commit(offsets);
+    } catch (error) {
+      if (!hasCode(error, 'INVALID_REQUEST')) throw error;
+      throw new SpillwayError('UNAVAILABLE', 'A shard has moved during the commit. Try again.');
+    }
   }
 
   *#commitIdle(): Task {

@@ -5,6 +5,7 @@ import { MAX_MEMBERS } from '../../protocols/limits.js';
 import { filterOf, type From, isFiltered } from '../../protocols/messages.js';
 import { quote } from '../../protocols/text.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
+import { Chore } from '../runtime/chore.js';
 import type { Context } from '../runtime/context.js';
 import { Slots } from '../runtime/slots.js';
 import { atOnce, done, type Task } from '../runtime/task.js';
@@ -37,6 +38,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
   /** Joining, seeking and deleting take turns, and so do redrives. */
   readonly #changes = new Slots(1);
   readonly #redrives = new Slots(1);
+  readonly #reinstater: Chore;
   readonly #memberPrefix: string;
   #joins = 0;
   #evictions = 0;
@@ -54,12 +56,14 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     this.#watchdog = new Watchdog(tools, this.#roster, (member, reason) =>
       this.#evict(member, reason),
     );
+    this.#reinstater = new Chore(context, () => this.#changes.run(this.#committer.keepVolatile()));
     // No id of an earlier incarnation or process comes up again.
     this.#memberPrefix = `${identity.serial}-${services.random().toString(36)}-`;
   }
 
-  start(): Task {
-    return this.#committer.reload();
+  *start(): Task {
+    yield* this.#committer.reload();
+    if (!this.#stored.complete) this.#reinstater.request();
   }
 
   receive(letter: Letter<Groups.ConsumerGroupProtocol>): void {
@@ -110,6 +114,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
         return this.#roster.removeAll('restart');
       case 'measureLag':
         return this.#committer.gauge.countSoon();
+      case 'ownersChanged':
+        return this.#reinstater.request();
     }
   }
 

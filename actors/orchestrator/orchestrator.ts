@@ -90,6 +90,7 @@ class Orchestrator implements Behaviour<Groups.OrchestratorProtocol> {
       case 'membersChanged':
         return this.#orderRebalance(letter.event.serial);
       case 'measureLag':
+      case 'ownersChanged':
         return this.#tellAll(letter.event);
       case 'followTopology':
         return context.serve(letter, done(this.#followTopology()));
@@ -110,7 +111,7 @@ class Orchestrator implements Behaviour<Groups.OrchestratorProtocol> {
     return { partitions: partitions.length, groups: this.children.bySerial.size };
   }
 
-  #tellAll(event: Groups.MeasureLag | Groups.DropMembers): void {
+  #tellAll(event: Groups.MeasureLag | Groups.DropMembers | Groups.OwnersChanged): void {
     for (const { ref } of this.children.bySerial.values()) this.context.tell(ref, event);
   }
 

@@ -44,7 +44,7 @@ export class StoredGroup {
   }
 
   get redriven(): readonly RedriveMark[] {
-    return this.#states[0]?.redriven ?? [];
+    return this.#states.find((state) => state)?.redriven ?? [];
   }
 
   /** The partitions, vacant and at their committed positions. */
@@ -68,9 +68,11 @@ export class StoredGroup {
 
   /** Writes the group again where it is gone: a shard with no journal has moved, or a standby lacked it. */
   *reinstate(holdings: readonly Holding[]): Task {
-    const present = yield* this.#fetch();
-    const notes = this.#states.map((state, shard): GroupNote | undefined => {
-      if (!state || present[shard]) return undefined;
+    const known = this.#states.find((state) => state);
+    if (!known) return;
+    const notes = (yield* this.#fetch()).map((present, shard): GroupNote | undefined => {
+      if (present) return undefined;
+      const state = (this.#states[shard] ??= { ...known, placing: 0, missed: 0, missedUpToId: 0 });
       const positions = holdings
         .filter(({ partition }) => partition.shard === shard)
         .map(({ partition, stored }) => [partition.id, stored] as const);
@@ -117,8 +119,9 @@ export class StoredGroup {
 
   *markRedriven(mark: RedriveMark): Task {
     const marks = [...this.redriven.filter(({ queue }) => queue !== mark.queue), mark];
-    yield* this.#record([{ type: 'redriven', name: this.tools.group, marks }]);
-    this.#states[0] &&= { ...this.#states[0], redriven: marks };
+    const note: GroupNote = { type: 'redriven', name: this.tools.group, marks };
+    yield* this.#record(this.#states.map(() => note));
+    this.#states = this.#states.map((state) => state && { ...state, redriven: marks });
   }
 
   *#place(filter: Filter, starts: readonly number[], wanted: (shard: number) => boolean): Task {

@@ -34,6 +34,7 @@ class ClusterActor implements Behaviour<OrchestratorProtocol> {
       case 'followTopology':
         return local ? context.serve(letter, context.ask(local, letter.event)) : letter.reply(DONE);
       case 'measureLag':
+      case 'ownersChanged':
       case 'membersChanged':
         return local && context.tell(local, letter.event);
       case 'join':

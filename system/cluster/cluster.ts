@@ -96,7 +96,10 @@ export class Cluster {
       listener: {
         take: (role) => this.#take(role),
         drop: (role, how) => this.#drop(role, how === 'lost'),
-        changed: () => peers.follow(),
+        changed: () => {
+          peers.follow();
+          system.runtime.tell(this.front, { type: 'ownersChanged' });
+        },
       },
     });
     system.afterChange.add(() => peers.ownership!.announce());

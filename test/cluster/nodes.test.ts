@@ -195,6 +195,28 @@ describe('the nodes of a cluster', () => {
     assert((await jobs.stats()).bytes > 8000);
   });
 
+  for (const [who, leaver] of Object.entries({
+    'the groups': withGroups,
+    'only shards': withoutGroups,
+  })) {
+    it(`keep the groups of a queue with no journal when the node with ${who} leaves`, async () => {
+      await begin({ queue: { wal: { mode: 'none' } } });
+      const leaving = leaver();
+      const jobs = nodes.find((node) => node !== leaving).queue('jobs');
+      const failing = jobs.consume('g', () => assert.fail(), { retries: 0, deadLetter: 'dead' });
+      await publishNumbers(jobs, 30);
+      await until(async () => (await lagOf(jobs)) === 0);
+      await failing.close();
+      assert.equal(await jobs.group('g').redrive('dead'), 30);
+
+      await leaving.close();
+      await jobs.purge();
+      await publishNumbers(jobs, 60);
+      await until(async () => (await lagOf(jobs)) === 60, { pauseMs: 10 });
+      assert.equal(await jobs.group('g').redrive('dead'), 0);
+    });
+  }
+
   it('read cold messages from their own disk, and from PostgreSQL where that has none', async () => {
     const spilling = { max_total_size: '16MiB' };
     const node = await rig.start(oneQueue({ storage: 'disk' }, { spilling }));

@@ -36,7 +36,7 @@ function buildNoteSchemas(): NoteSchemas {
     group: z.object({ group }),
     redriven: z.object({ name, marks }),
     groupDeleted: z.object({ name }),
-    commit: z.object({ name, epoch: count, positions }),
+    commit: z.object({ name, epoch: count, positions, missed: z.tuple([count, count]).optional() }),
   };
 }
 

@@ -37,6 +37,13 @@ export class GroupCursors {
     }
   }
 
+  /** A note as it is to be stored. */
+  withMissed(note: GroupNote): GroupNote {
+    if (note.type !== 'commit') return note;
+    const group = this.#groups.get(note.name);
+    return group?.missed ? { ...note, missed: [group.missed, group.missedUpToId] } : note;
+  }
+
   addMissed(name: string, missed: number, missedUpToId: number): void {
     this.#update(name, (group) => ({ ...group, missed: group.missed + missed, missedUpToId }));
   }
@@ -61,7 +68,9 @@ function afterCommit(group: GroupState, note: Extract<GroupNote, { type: 'commit
       ([partition, id]) => id >= (committed.get(partition) ?? 0),
     );
   }
-  const { name, filter, placing, missed, missedUpToId, redriven } = group;
+  const { name, filter, placing, redriven } = group;
+  let { missed, missedUpToId } = group;
+  if (note.missed && note.missed[1] > missedUpToId) [missed, missedUpToId] = note.missed;
   const epoch = Math.max(group.epoch, note.epoch);
   // A spread would give each commit's state a shape of its own, and slow all that reads one.
   return { name, filter, positions, done, placing, epoch, missed, missedUpToId, redriven };

@@ -4,6 +4,7 @@ import type { Outcomes } from '../../../protocols/outcomes.js';
 import type { ShardProtocol } from '../../../protocols/shard.js';
 import type { Letter } from '../../runtime/actor.js';
 import type { Note } from '../format/frame.js';
+import type { GroupCursors } from '../log/group-cursors.js';
 
 export type AppendLetter = Extract<Letter<ShardProtocol>, { type: 'append' }>;
 export type RecordLetter = Extract<Letter<ShardProtocol>, { type: 'record' }>;
@@ -19,10 +20,10 @@ export class Round {
   ) {}
 
   /** What goes into the append beside the messages, so that no receipt is stored without them. */
-  notes(): Note[] {
+  notes(groups: GroupCursors): Note[] {
     const { appends, outcomes } = this;
     const notes: Note[] = [];
-    for (const { event } of this.records) notes.push(event.note);
+    for (const { event } of this.records) notes.push(groups.withMissed(event.note));
     for (let index = 0; index < appends.length; index++) {
       const { origin } = appends[index]!.event;
       if (!origin) continue;

@@ -92,7 +92,7 @@ export class Writer {
     this.nextId = commit.nextId;
 
     const { entries, hashes } = commit;
-    const notes = round.notes();
+    const notes = round.notes(source.log.groups);
     const recording = this.#retire() || round.records.length > 0;
     // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
     const onDurable = (): void => void (sizeLimit.applies || round.answer());
@@ -135,7 +135,11 @@ export class Writer {
     round.refuseAppends(failure);
     if (!full || !recording) return round.refuseRecords(failure);
     try {
-      yield* this.appender.append({ entries: [], hashes: [], notes: round.notes() });
+      yield* this.appender.append({
+        entries: [],
+        hashes: [],
+        notes: round.notes(this.source.log.groups),
+      });
     } catch (error) {
       yield* this.#refuse(round, expected(error), false);
     }
