@@ -63,8 +63,8 @@ export interface Disk {
   /** Follows the links in an absolute path, as far as it exists. */
   realPath(path: string): Promise<string>;
 
-  /** Takes a directory. Resolves to `undefined` while another owner lives. */
-  lock(directory: string): Promise<Claim | undefined>;
+  /** Takes a directory. Resolves to `undefined` while another owner lives. A `watched` one can be `lost`. */
+  lock(directory: string, watched?: boolean): Promise<Claim | undefined>;
   /** Creates a private directory under `root`, or '' for the default. Releasing removes it. */
   claimScratch(root: string): Promise<Claim>;
   /** Removes the private directories that dead processes left under `root`. */

@@ -133,9 +133,9 @@ export class ActorSystem {
     return this.#queues.topology;
   }
 
-  /** Why the data directory takes no changes, if so. A node keeps nothing in its own. */
+  /** Why the data directory takes no changes, if so. */
   get directoryLoss(): string | undefined {
-    return this.cluster ? undefined : this.#queues.lock?.lost?.message;
+    return this.#queues.lock?.lost?.message;
   }
 
   get closing(): boolean {
@@ -241,7 +241,10 @@ export class ActorSystem {
     for (const step of steps) await step().catch((error: unknown) => failures.push(error));
     this.ledger.close();
     for (const hook of this.afterClose) hook();
-    if (failures.length > 0) throw failures[0];
+    // What was acknowledged is where the directory went, and a test may well delete it first.
+    const lost = this.#queues.lock?.lost;
+    if (lost) this.logger.warn({}, lost.message);
+    for (const failure of failures) if (failure !== lost) throw failure;
   }
 
   async #stopGateway(): Promise<void> {

@@ -22,11 +22,11 @@ export function unfinishedBackup(path: string): SpillwayError {
 }
 
 /** Takes a directory, and creates it if need be. It stays there, whatever becomes of a link to it. */
-export async function lockDataDir(disk: Disk, dataDir: string): Promise<Claim> {
+export async function lockDataDir(disk: Disk, dataDir: string, watched = false): Promise<Claim> {
   await onDisk(`create data_dir ${dataDir}`, disk.makeDirectory(dataDir));
   const lock = await onDisk(
     `lock data_dir ${dataDir}`,
-    disk.realPath(dataDir).then((path) => disk.lock(path)),
+    disk.realPath(dataDir).then((path) => disk.lock(path, watched)),
   );
   if (lock) return lock;
   const problem = `${dataDir} is in use by another process, or by another start() in this one.`;
@@ -48,7 +48,7 @@ export class DataDirectory {
 
   static async open(ports: Ports, settings: Settings): Promise<DataDirectory> {
     const { dataDir } = settings;
-    const lock = await lockDataDir(ports.disk, dataDir);
+    const lock = await lockDataDir(ports.disk, dataDir, true);
     const directory = new DataDirectory(ports, lock);
     try {
       await onDisk(`open data_dir ${dataDir}`, directory.#load(settings));

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { lstat } from 'node:fs/promises';
 import type { Socket } from 'node:net';
+import { performance } from 'node:perf_hooks';
 import { promisify } from 'node:util';
 import { SpillwayError, systemCodeOf } from '../../protocols/errors.js';
 import { LOCK_CHECK_MS } from '../../protocols/limits.js';
@@ -15,10 +16,12 @@ const fstat = promisify(fs.fstat);
 export class Guard implements Claim {
   readonly path: string;
   lost: SpillwayError | undefined;
+  /** A look waits for a busy thread pool, which inline writes do not. */
+  overdue = false;
   readonly #lockFile: NonNullable<Claim['lockFile']>;
   /** By descriptor: when the open file was last seen to have a name. */
   readonly #seenAtMs: (number | undefined)[] = [];
-  readonly #timer = setInterval(() => void this.#look(), LOCK_CHECK_MS).unref();
+  readonly #timer = setInterval(() => this.#tick(), LOCK_CHECK_MS).unref();
   #looking: Promise<void> | undefined;
   #lookedAtMs = -Infinity;
 
@@ -68,10 +71,16 @@ export class Guard implements Claim {
   verifyFile(descriptor: number): Promise<void> | undefined {
     const nowMs = performance.now();
     if (nowMs - this.#seenAtMs[descriptor]! < LOCK_CHECK_MS) return undefined;
-    return fstat(descriptor).then(({ nlink }) => {
+    return fstat(descriptor).then(async ({ nlink }) => {
+      if (nlink === 0) await this.verify();
       if (nlink === 0) throw new Error('it has been deleted');
       this.#seenAtMs[descriptor] = nowMs;
     });
+  }
+
+  #tick(): void {
+    this.overdue = this.#looking !== undefined;
+    void this.#look();
   }
 
   #look(): Promise<void> {
@@ -87,6 +96,7 @@ export class Guard implements Claim {
   /** A copy of the directory has a lock of the same name. */
   #note(found: fs.Stats | undefined): void {
     this.#lookedAtMs = performance.now();
+    this.overdue = false;
     const inPlace = found?.ino === this.#lockFile.inode;
     this.lost = inPlace ? undefined : (this.lost ?? lostDirectory(this.path));
   }

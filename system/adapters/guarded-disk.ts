@@ -1,7 +1,7 @@
 /**
  * A directory can be deleted, moved or replaced under its owner. Open files would then take writes
  * that no start finds, and paths would lead into somebody else's data. Its lock goes with it, so
- * nothing in a locked directory is opened or changed unless the lock is still at its path.
+ * nothing in a watched directory is opened or changed unless the lock is still at its path.
  */
 import { sep } from 'node:path';
 import type { Disk } from '../../protocols/ports.js';
@@ -47,7 +47,10 @@ export function guarded(disk: Disk): Disk {
     close: (file) => disk.close(closing(file)),
     closeInline: (file) => disk.closeInline(closing(file)),
     write: async (file, buffers, position) => disk.write(writable(file), buffers, position),
-    writeInline: (file, buffers, position) => disk.writeInline(writable(file), buffers, position),
+    writeInline(file, buffers, position) {
+      for (const guard of guards) if (guard.overdue && guard.has(file)) guard.verifyInline();
+      return disk.writeInline(writable(file), buffers, position);
+    },
     sync(file) {
       const verifying = guards.find((guard) => guard.has(file))?.verifyFile(file);
       return verifying ? verifying.then(() => disk.sync(file)) : disk.sync(file);
@@ -57,9 +60,10 @@ export function guarded(disk: Disk): Disk {
     rename: byPath(disk.rename.bind(disk)),
     remove: byPath(disk.remove.bind(disk)),
     makeDirectory: byPath(disk.makeDirectory.bind(disk)),
-    async lock(directory) {
+    syncDirectory: byPath(disk.syncDirectory.bind(disk)),
+    async lock(directory, watched) {
       const lock = await disk.lock(directory);
-      if (!lock) return undefined;
+      if (!lock || !watched) return lock;
       const guard = new Guard(lock, () => (guards = guards.filter((one) => one !== guard)));
       guards = [...guards, guard];
       return guard;

@@ -17,9 +17,9 @@ const AFTER = '0';
 
 const keyBytes = (key: string): Buffer => Buffer.from(key, 'latin1');
 
-/** It asks the parent: if the index is deleted, the open file serves on, and the next start rebuilds it. */
 async function checkSpace(directory: string, neededBytes: number): Promise<void> {
-  const { bavail, bsize } = await statfs(dirname(directory));
+  // If the index is deleted, the open file serves on, and the next start rebuilds it.
+  const { bavail, bsize } = await statfs(directory).catch(() => statfs(dirname(directory)));
   if (bavail * bsize >= neededBytes) return;
   const problem = `the disk of ${directory} is too full for the index`;
   throw Object.assign(new Error(problem), { code: 'ENOSPC' });

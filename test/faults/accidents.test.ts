@@ -1,6 +1,15 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, KiB, numbersOf, oneQueue, range } from '../support/queues.js';
@@ -40,7 +49,7 @@ describe('an accident under a running system (in one process)', () => {
       await assert.rejects(fill(queue, [20], 4), refusal);
       await assert.rejects(fill(queue, [21], 4), failure('IO_ERROR', /deleted, moved or replaced/));
       assert.equal((await fetch(`${system.url}/healthz`)).status, 503);
-      await assert.rejects(system.close(), failure('IO_ERROR'));
+      await system.close();
     });
   }
 
@@ -56,9 +65,30 @@ describe('an accident under a running system (in one process)', () => {
       for (; count < 100; count++) await fill(queue, [count], 64 * KiB);
     }, refusal);
     await assert.rejects(system.deleteQueue('q'), failure('IO_ERROR'));
-    await system.close().catch(failure('IO_ERROR'));
+    await system.close();
     assert.deepEqual(untouched(), before);
     assert.deepEqual([await numbersIn('data'), await numbersIn('old')], [range(4), range(count)]);
+  });
+
+  for (const mode of ['write', 'fsync', 'none']) {
+    it(`closes at once after its directory is deleted, under ${mode}`, async () => {
+      const { system, queue } = await startQueue(sandbox(), { wal: { mode } });
+      await fill(queue, [0], 4);
+      rmSync(at('data'), { recursive: true });
+      await system.close();
+    });
+  }
+
+  it("notices while the host's work fills the thread pool", async () => {
+    const { system, queue } = await startQueue(sandbox());
+    await fill(queue, range(50), 4, 1);
+    execFileSync('mkfifo', [at('pipe')]);
+    const blocked = range(4).map(() => open(at('pipe')));
+    renameSync(at('data'), at('old'));
+    const publishing = until(() => fill(queue, [0], 4).then(() => false, refusal), { pauseMs: 10 });
+    await noticed(system).finally(() => closeSync(openSync(at('pipe'), 'w')));
+    for (const file of await Promise.all(blocked)) await file.close();
+    await publishing;
   });
 
   it('goes on once its directory is back', async () => {

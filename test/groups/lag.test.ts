@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { ManualClock } from '../support/manual-clock.js';
+import { fill } from '../support/queues.js';
 import { Random } from '../support/random.js';
 import { until, useSandbox } from '../support/sandbox.js';
 import { groupConfig, lagOf, nextBatch, range } from './support.js';
@@ -32,6 +35,21 @@ describe("a group's lag", () => {
       }
     });
   }
+
+  it('still knows what a group has missed after a crash, once its cursor is past that (in one process)', async () => {
+    const queue = { retention: { max_bytes: 3000, overflow: 'drop_oldest' } };
+    const system = await sandbox().start(groupConfig({ queue }));
+    const jobs = system.queue('jobs');
+    const member = jobs.joinGroup('g');
+    await until(() => member.partitions.length > 0);
+    await member.close();
+    await fill(jobs, range(60), 100, 30);
+    await (await nextBatch(jobs.joinGroup('g'))).commit();
+    const copy = join(sandbox().directory, 'crashed');
+    execFileSync('cp', ['-a', sandbox().dataDir, copy]);
+    const crashed = await sandbox().start(groupConfig({ queue, data_dir: copy }));
+    assert.equal((await crashed.queue('jobs').stats()).groups.g.missed, 30);
+  });
 
   it('takes no replaced message for missed, though it was counted before', async () => {
     const clock = new ManualClock();
