@@ -12,6 +12,7 @@ import { quote } from './text.js';
 const HEADER_BYTES = 10;
 /** Of a position, and of a stamp. */
 const NUMBER_BYTES = 6;
+const MAX_NUMBER = 2 ** (8 * NUMBER_BYTES) - 1;
 const SHARD_BYTES = 4 + 2 * NUMBER_BYTES;
 const CHECKSUM_BYTES = 4;
 
@@ -65,7 +66,9 @@ export class CursorCodec {
     for (const { identity, position, stampMs } of shards) {
       offset = bytes.writeUInt32LE(identity, offset);
       offset = bytes.writeUIntLE(position, offset, NUMBER_BYTES);
-      offset = bytes.writeUIntLE(Math.ceil(stampMs), offset, NUMBER_BYTES);
+      // A time that does not fit is as good as none.
+      const stamp = stampMs <= MAX_NUMBER ? Math.ceil(stampMs) : 0;
+      offset = bytes.writeUIntLE(stamp, offset, NUMBER_BYTES);
     }
     bytes.writeUInt32LE(crc32(bytes.subarray(0, offset), this.#seed), offset);
     return bytes.toString('base64url');

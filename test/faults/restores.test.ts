@@ -86,7 +86,7 @@ describe('a cursor and a restored copy (in one process)', () => {
     });
   });
 
-  for (const stepMs of [3_600_000, -3_600_000]) {
+  for (const stepMs of [3_600_000, -3_600_000, 2 ** 48]) {
     it(`takes its own over restarts, between which the clock moves by ${stepMs} ms`, async () => {
       const cursors = [];
       for (const round of range(4)) {
