@@ -50,14 +50,9 @@ export class Committer {
 
   /** No partition is granted anew while a commit of it is under way. */
   *commit(holdings: readonly Holding[], offsets: readonly Offset[]): Task {
-    const all = this.roster.holdings;
     for (const holding of holdings) holding.commitsUnderWay += 1;
     try {
-      try {
-        yield* this.stored.commit(offsets);
-      } catch (error) {
-        yield* this.#commitAgain(error, all, offsets);
-      }
+      yield* this.#store(offsets, this.roster.holdings);
       holdings.forEach((holding, index) => this.gauge.committed(holding.commit(offsets[index]!)));
     } finally {
       for (const holding of holdings) holding.commitsUnderWay -= 1;
@@ -85,15 +80,21 @@ export class Committer {
     if (topology().queues.has(queue)) yield* scope.tolerate(this.#commitIdle());
   }
 
-  /** After a shard has said that it lacks the group. */
-  *#commitAgain(refusal: unknown, all: readonly Holding[], offsets: readonly Offset[]): Task {
-    if (!hasCode(refusal, 'INVALID_REQUEST')) throw refusal;
+  *#store(offsets: readonly Offset[], all: readonly Holding[]): Task {
+    if (yield* this.#tryToStore(offsets)) return;
     yield* this.stored.reinstate(all);
+    if (yield* this.#tryToStore(offsets)) return;
+    throw new SpillwayError('UNAVAILABLE', 'A shard has moved during the commit. Try again.');
+  }
+
+  /** False if a shard lacks the group. */
+  *#tryToStore(offsets: readonly Offset[]): Task<boolean> {
     try {
       yield* this.stored.commit(offsets);
+      return true;
     } catch (error) {
       if (!hasCode(error, 'INVALID_REQUEST')) throw error;
-      throw new SpillwayError('UNAVAILABLE', 'A shard has moved during the commit. Try again.');
+      return false;
     }
   }
 

@@ -27,7 +27,7 @@ export class StoredGroup {
   constructor(private readonly tools: GroupTools) {}
 
   get filter(): Filter | undefined {
-    return this.#states.find((state) => state)?.filter;
+    return this.#anyState?.filter;
   }
 
   get complete(): boolean {
@@ -44,7 +44,7 @@ export class StoredGroup {
   }
 
   get redriven(): readonly RedriveMark[] {
-    return this.#states.find((state) => state)?.redriven ?? [];
+    return this.#anyState?.redriven ?? [];
   }
 
   /** The partitions, vacant and at their committed positions. */
@@ -68,7 +68,7 @@ export class StoredGroup {
 
   /** Writes the group again where it is gone: a shard with no journal has moved, or a standby lacked it. */
   *reinstate(holdings: readonly Holding[]): Task {
-    const known = this.#states.find((state) => state);
+    const known = this.#anyState;
     if (!known) return;
     const notes = (yield* this.#fetch()).map((present, shard): GroupNote | undefined => {
       if (present) return undefined;
@@ -167,6 +167,10 @@ export class StoredGroup {
       if (!hasCode(error, 'CURSOR_INVALID')) throw error;
       throw fenced('The queue was restored from a copy while the connection was lost');
     }
+  }
+
+  get #anyState(): GroupState | undefined {
+    return this.#states.find((state) => state);
   }
 
   *#fetch(): Task<(GroupState | undefined)[]> {

@@ -72,8 +72,11 @@ export class Guard implements Claim {
     const nowMs = performance.now();
     if (nowMs - this.#seenAtMs[descriptor]! < LOCK_CHECK_MS) return undefined;
     return fstat(descriptor).then(async ({ nlink }) => {
-      if (nlink === 0) await this.verify();
-      if (nlink === 0) throw new Error('it has been deleted');
+      if (nlink === 0) {
+        // If the whole directory is gone, that is the cause to give.
+        await this.verify();
+        throw new Error('it has been deleted');
+      }
       this.#seenAtMs[descriptor] = nowMs;
     });
   }

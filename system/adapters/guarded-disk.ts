@@ -7,10 +7,11 @@ import { sep } from 'node:path';
 import type { Disk } from '../../protocols/ports.js';
 import { Guard } from './guard.js';
 
+/** For one system, which has one data directory. */
 export function guarded(disk: Disk): Disk {
-  let guards: readonly Guard[] = [];
+  let guard: Guard | undefined;
   const guardOf = (path: string): Guard | undefined =>
-    guards.find((guard) => path.startsWith(guard.path) && path[guard.path.length] === sep);
+    guard && path.startsWith(guard.path) && path[guard.path.length] === sep ? guard : undefined;
 
   function byPath<Rest extends unknown[], Result>(
     operation: (path: string, ...rest: Rest) => Promise<Result>,
@@ -21,38 +22,37 @@ export function guarded(disk: Disk): Disk {
     };
   }
 
-  function opened(guard: Guard | undefined, descriptor: number): number {
-    guard?.add(descriptor);
+  function opened(path: string, descriptor: number): number {
+    guardOf(path)?.add(descriptor);
     return descriptor;
   }
 
   function closing(descriptor: number): number {
-    for (const guard of guards) guard.delete(descriptor);
+    guard?.delete(descriptor);
     return descriptor;
   }
 
   function writable(descriptor: number): number {
-    for (const guard of guards) if (guard.lost && guard.has(descriptor)) throw guard.lost;
+    if (guard?.lost && guard.has(descriptor)) throw guard.lost;
     return descriptor;
   }
 
   return {
     ...disk,
-    open: byPath(async (path) => opened(guardOf(path), await disk.open(path))),
+    open: byPath(async (path) => opened(path, await disk.open(path))),
     openInline(path) {
-      const guard = guardOf(path);
-      guard?.verifyInline();
-      return opened(guard, disk.openInline(path));
+      guardOf(path)?.verifyInline();
+      return opened(path, disk.openInline(path));
     },
     close: (file) => disk.close(closing(file)),
     closeInline: (file) => disk.closeInline(closing(file)),
     write: async (file, buffers, position) => disk.write(writable(file), buffers, position),
     writeInline(file, buffers, position) {
-      for (const guard of guards) if (guard.overdue && guard.has(file)) guard.verifyInline();
+      if (guard?.overdue && guard.has(file)) guard.verifyInline();
       return disk.writeInline(writable(file), buffers, position);
     },
     sync(file) {
-      const verifying = guards.find((guard) => guard.has(file))?.verifyFile(file);
+      const verifying = guard?.has(file) ? guard.verifyFile(file) : undefined;
       return verifying ? verifying.then(() => disk.sync(file)) : disk.sync(file);
     },
     truncate: async (file, sizeBytes) => disk.truncate(writable(file), sizeBytes),
@@ -64,9 +64,7 @@ export function guarded(disk: Disk): Disk {
     async lock(directory, watched) {
       const lock = await disk.lock(directory);
       if (!lock || !watched) return lock;
-      const guard = new Guard(lock, () => (guards = guards.filter((one) => one !== guard)));
-      guards = [...guards, guard];
-      return guard;
+      return (guard = new Guard(lock, () => (guard = undefined)));
     },
   };
 }

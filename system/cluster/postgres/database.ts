@@ -1,6 +1,6 @@
-import { splitHosts } from '../../../config/database-url.js';
 import { setTimeout as delay } from 'node:timers/promises';
 import Denque from 'denque';
+import { splitHosts } from '../../../config/database-url.js';
 import { closedError, SpillwayError } from '../../../protocols/errors.js';
 import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';

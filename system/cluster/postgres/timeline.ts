@@ -31,12 +31,13 @@ export async function enterTimeline(
   // It may also lack the skips of the timelines in between.
   const gaps = Math.min(MAX_GAPS, Math.max(1, number - last));
   const head = entries.find(({ name }) => name === HEAD_FILE);
-  if (head) await skipIds(files, Buffer.alloc(head.sizeBytes), gaps);
+  if (head) await skipIds(files, head.sizeBytes, gaps);
   for (const { name } of entries) if (isTimelineMark(name)) await files.remove(name);
   await files.create(stem + number, new Uint8Array());
 }
 
-async function skipIds(files: JournalFiles, head: Buffer, gaps: number): Promise<void> {
+async function skipIds(files: JournalFiles, headBytes: number, gaps: number): Promise<void> {
+  const head = Buffer.alloc(headBytes);
   await files.read(HEAD_FILE, 0, head);
   const { state, wholeSlots } = decodeHead(head, HEAD_FILE);
   // A damaged head has to stay so, for recovery to doubt it.
