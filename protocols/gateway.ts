@@ -53,7 +53,8 @@ export type SystemRequests =
       { readonly type: 'readTrace' },
       { readonly type: 'traced'; readonly events: readonly TraceEvent[] }
     >
-  | Exchange<{ readonly type: 'backup'; readonly directory: string }, Done>;
+  | Exchange<{ readonly type: 'backup'; readonly directory: string }, Done>
+  | Exchange<{ readonly type: 'deleteQueue'; readonly queue: string }, Done>;
 
 /** All that a handle can ask, by whom it is for. */
 export interface Protocols {
@@ -100,7 +101,17 @@ export type Call = Addressed<'router' | 'orchestrator'> & {
   readonly session: Session;
 };
 
-const CHANGES = ['store', 'append', 'purge', 'commit', 'seek', 'deleteGroup', 'redrive', 'backup'];
+const CHANGES = [
+  'store',
+  'append',
+  'purge',
+  'commit',
+  'seek',
+  'deleteGroup',
+  'redrive',
+  'backup',
+  'deleteQueue',
+];
 
 /** Whether a request that gets no reply leaves its sender in doubt. */
 export function isChange({ type }: Event): boolean {

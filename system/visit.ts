@@ -100,8 +100,12 @@ export class Visit {
         return { type: 'traced', events };
       }
       case 'backup':
-        system.access.checkOwner(principal);
+        system.access.checkOwner(principal, 'A backup cannot be made');
         await system.backUp(request.directory);
+        return DONE;
+      case 'deleteQueue':
+        system.access.checkOwner(principal, 'A queue cannot be deleted');
+        await system.deleteQueue(request.queue);
         return DONE;
     }
   }

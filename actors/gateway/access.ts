@@ -120,11 +120,11 @@ export class Access {
     if (refusal) throw refusal;
   }
 
-  /** A backup writes wherever it is told to, with the rights of the process. */
-  checkOwner({ kind }: Principal): void {
+  /** For what acts on the files themselves: a backup writes wherever it is told to. */
+  checkOwner({ kind }: Principal, refusal: string): void {
     if (kind === 'owner') return;
     const fix = 'Run the command on that machine, with the data directory in place of the URL.';
-    throw new SpillwayError('FORBIDDEN', `A backup cannot be made over the network. ${fix}`);
+    throw new SpillwayError('FORBIDDEN', `${refusal} over the network. ${fix}`);
   }
 
   listing(principal: Principal): Listing {

@@ -23,8 +23,14 @@ async function refuseLostHeads(dataDir: string, queue: string, { layout }: Catal
 }
 
 /** A mistyped queue is refused before the start, which would run every queue's retention. */
-export async function changingConfig(config: Config, queue: string): Promise<Config> {
-  findQueue(await readSettings(config), queue);
+export async function changingConfig(
+  config: Config,
+  queue: string,
+  unconfigured = false,
+): Promise<Config> {
+  const settings = await readSettings(config);
+  const catalog = unconfigured ? await readCatalog(settings.dataDir) : undefined;
+  if (!catalog?.queues.some(({ name }) => name === queue)) findQueue(settings, queue);
   return config;
 }
 

@@ -10,8 +10,8 @@ export interface PlaceOptions {
   readonly config?: string | undefined;
   readonly dataDir?: string | undefined;
   readonly instance?: string | undefined;
-  /** Of a server. It takes the place of the others. */
-  readonly url?: string | undefined;
+  /** Of a server, or of a cluster's nodes. It takes the place of the others. */
+  readonly url?: readonly string[] | undefined;
   readonly user?: string | undefined;
 }
 
@@ -28,10 +28,10 @@ export async function withPath<Options extends PlaceOptions>(
   options: Options,
 ): Promise<Options> {
   if (path === undefined) return options;
-  if (/^\w+:\/\//.test(path)) return { ...options, url: path };
+  if (/^\w+:\/\//.test(path)) return { ...options, url: [path] };
   const status = await stat(path).catch(() => undefined);
   // It may be a URL with a password and without a scheme.
-  if (!status && /:.*@/s.test(path)) return { ...options, url: path };
+  if (!status && /:.*@/s.test(path)) return { ...options, url: [path] };
   if (!status) throw new Failure(Exit.usage, `There is no file or directory ${resolve(path)}.`);
   return { ...options, [status.isDirectory() ? 'dataDir' : 'config']: path };
 }

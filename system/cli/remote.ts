@@ -15,12 +15,12 @@ import type { Session } from './session.js';
 import type { Succession } from './succession.js';
 
 /** The password is not an option, since every user of a machine can see a command's arguments. */
-export async function atUrl(url: string, { user }: PlaceOptions): Promise<Session> {
+export async function atUrl(urls: readonly string[], { user }: PlaceOptions): Promise<Session> {
   const password = process.env['SPILLWAY_PASSWORD'];
-  if (password && user === undefined && !url.includes('@'))
+  if (password && user === undefined && !urls.every((url) => url.includes('@')))
     throw new Failure(Exit.usage, 'SPILLWAY_PASSWORD is set, and no user is.', 'Give --user NAME.');
   try {
-    const client = await connect(url, { user, password });
+    const client = await connect(urls.length > 1 ? urls : urls[0]!, { user, password });
     return { client, [Symbol.asyncDispose]: () => client.close() };
   } catch (error) {
     if (!hasCode(error, 'UNAUTHENTICATED')) throw error;

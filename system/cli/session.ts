@@ -27,6 +27,8 @@ export interface Needs {
   readonly running?: boolean;
   /** The queue that it changes, for which it starts as configured. Any other command drops nothing. */
   readonly changes?: string;
+  /** That queue may be one that is stored, and no longer configured. */
+  readonly unconfigured?: boolean;
   /** It may be the first to use the directory. */
   readonly creates?: boolean;
   /** It runs for long. If it opens the directory, it answers other commands meanwhile. */
@@ -133,7 +135,7 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
   const { changes } = needs;
   const opened = await (changes === undefined
     ? lookingConfig(config)
-    : changingConfig(config, changes));
+    : changingConfig(config, changes, needs.unconfigured));
   const session = await openDirectory(opened, needs.lasting ?? false);
   if (session && creating && (await isDataDirectory(dataDir))) {
     await stderr.print([`Created a data directory at ${printable(dataDir)}.`]);

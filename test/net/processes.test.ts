@@ -145,6 +145,13 @@ describe('several processes', () => {
       1,
       /UNAUTHENTICATED[^]*SPILLWAY_PASSWORD/,
     );
+    assertFailed(await cli.run(['purge', 'jobs', '--yes', ...as('feed')], { env }), 1, /FORBIDDEN/);
+    const gone = await net.serve({ data_dir: join(net.sandbox().directory, 'gone') });
+    await gone.close();
+    assert.match(
+      await cli.output(['purge', 'jobs', '--yes', '--url', gone.url, ...as('admin')], { env }),
+      /Dropped/,
+    );
     const schemeless = await cli.run(['dump', url.replace('http://', 'admin:hunter2@')]);
     assertFailed(schemeless, 1, /^(?![^]*hunter2)[^]*such as http:/);
     assertFailed(await cli.run(['stats', '--url', url, '-d', 'data']), 2, /cannot be used with/);

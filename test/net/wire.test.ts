@@ -81,6 +81,7 @@ describe('the wire', () => {
       ['TOO_LARGE', ...rawStore([1], [0], '', { routingKeys: column(long) })],
       ['TOO_LARGE', ...rawStore([1], [sized(20_001)], Buffer.alloc(20_001))],
       ['FENCED', 'orchestrator', { type: 'poll', member: '1-guess-1' }],
+      ['FORBIDDEN', 'system', { type: 'deleteQueue', queue: 'q' }],
       ['FORBIDDEN', 'system', { type: 'backup', directory: `${net.sandbox().directory}/copy` }],
     ]) {
       const { error } = await peer.ask(...request);

@@ -80,6 +80,7 @@ const systemSchema = z.discriminatedUnion('type', [
   event('trace', { path: z.string().optional() }),
   event('readTrace', {}),
   event('backup', { directory: z.string().min(1) }),
+  event('deleteQueue', { queue }),
 ]);
 
 const SCHEMAS: Record<Addressee, z.ZodType> = {

@@ -1,0 +1,60 @@
+import assert from 'node:assert/strict';
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { assertFailed, payloads, useCommands } from './support.js';
+
+describe('spillway purge and delete', () => {
+  const cli = useCommands();
+
+  async function filled() {
+    const system = await cli.start({ queues: ['q', 'other'] });
+    for (const name of ['q', 'other']) await system.queue(name).publish({ payload: name });
+    await using member = system.queue('q').joinGroup('billing', { minBatch: 1 });
+    await member[Symbol.asyncIterator]().next();
+    return system;
+  }
+
+  it('change nothing without --yes, or for a name that is mistyped', async () => {
+    const system = await filled();
+    for (const command of ['purge', 'delete']) {
+      assertFailed(await cli.run([command, 'q']), 2, /for good\.\nAdd --yes/);
+      assertFailed(await cli.run([command, 'Q', '--yes']), 1, /UNKNOWN_QUEUE/);
+    }
+    assert.deepEqual(await payloads(system), ['q']);
+  });
+
+  it("purge drops one queue's messages and keeps its groups, whether or not a program runs", async () => {
+    const system = await filled();
+    await cli.output(['purge', 'q', '--yes']);
+    const { messages, groups } = await system.queue('q').stats();
+    assert.deepEqual([messages, Object.keys(groups)], [0, ['billing']]);
+    assert.deepEqual(await payloads(system, 'other'), ['other']);
+    await system.close();
+    await cli.output(['purge', 'other', '--yes', '-c', cli.configure({ queues: ['other'] })]);
+    assert.deepEqual(await payloads(await cli.start({ queues: ['other'] }), 'other'), []);
+  });
+
+  it('delete takes a queue from a running program, and says that it will come back empty', async () => {
+    const system = await filled();
+    const handle = system.queue('q');
+    assert.match(await cli.output(['delete', 'q', '--yes']), /still configured/);
+    await assert.rejects(handle.publish({ payload: 'late' }), { code: 'UNKNOWN_QUEUE' });
+    await system.reload();
+    const { messages, groups } = await system.queue('q').stats();
+    assert.deepEqual([messages, Object.keys(groups)], [0, []]);
+    assert.deepEqual(await payloads(system, 'other'), ['other']);
+  });
+
+  it('delete takes a queue that is no longer configured, or is damaged, where nothing runs', async () => {
+    await (await filled()).close();
+    const queues = join(cli.dataDir(), 'queues');
+    const config = ['-c', cli.configure({ queues: ['other'] })];
+    assert.equal(await cli.output(['delete', 'q', '--yes', ...config]), 'Deleted the queue "q".\n');
+    assert.deepEqual(readdirSync(queues), ['other']);
+    assertFailed(await cli.run(['delete', 'q', '--yes', ...config]), 1, /UNKNOWN_QUEUE/);
+
+    rmSync(join(queues, 'other', 'core-1'), { recursive: true });
+    await cli.output(['delete', 'other', '--yes', ...config]);
+    assert.deepEqual(await payloads(await cli.start({ queues: ['other'] }), 'other'), []);
+  });
+});
