@@ -1,6 +1,7 @@
 import { mkdir, rm, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
+import { messageOf, SpillwayError } from '../../protocols/errors.js';
 import { KiB, RESERVE_BYTES } from '../../protocols/limits.js';
 import type { Index, IndexEntry } from '../../protocols/ports.js';
 import { checkedValue, withChecksum } from './index-values.js';
@@ -115,15 +116,25 @@ export async function openLmdbIndex(
   }
   // The old lock file may be damaged too. LMDB would map a sparse one: SIGBUS on a full disk.
   await writeFile(join(directory, 'lock.mdb'), Buffer.alloc(LOCK_FILE_BYTES));
-  const database = open<Buffer, Buffer>(directory, {
-    noSubdir: false,
-    encoding: 'binary',
-    keyEncoding: 'binary',
-    pageSize: PAGE_BYTES,
-    // With either of these, a full disk raises an unhandled rejection or stalls `close`.
-    eventTurnBatching: false,
-    overlappingSync: false,
-    noSync: disposable,
-  });
-  return new LmdbIndex(directory, database);
+  return new LmdbIndex(directory, openDatabase(directory, disposable));
+}
+
+function openDatabase(directory: string, disposable: boolean): RootDatabase<Buffer, Buffer> {
+  try {
+    return open<Buffer, Buffer>(directory, {
+      noSubdir: false,
+      encoding: 'binary',
+      keyEncoding: 'binary',
+      pageSize: PAGE_BYTES,
+      // With either of these, a full disk raises an unhandled rejection or stalls `close`.
+      eventTurnBatching: false,
+      overlappingSync: false,
+      noSync: disposable,
+    });
+  } catch (cause) {
+    // LMDB fills a blank lock file in, unless another process holds it.
+    if (!/MDB_INVALID.*setup locks/.test(messageOf(cause))) throw cause;
+    const problem = `Another process has ${directory} open, though its lock is gone.`;
+    throw new SpillwayError('DATA_DIR_LOCKED', `${problem} Stop that process.`, { cause });
+  }
 }

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readdirSync, symlinkSync } from 'node:fs';
+import { readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { useChildren } from '../support/child.js';
 import { failure, useSandbox } from '../support/sandbox.js';
@@ -40,4 +40,17 @@ describe('the lock on a data directory', () => {
       assert(!readdirSync(config.data_dir).some((file) => file.startsWith('lock-')));
     });
   }
+
+  it('is not had by deleting it under its owner', async () => {
+    const config = { data_dir: join(sandbox().directory, 'data'), queues: ['q'] };
+    const owner = spawn(OWNER, config);
+    await owner.line(1);
+    owner.send('go');
+    await owner.line(2);
+    const lock = readdirSync(config.data_dir).find((file) => file.startsWith('lock-'));
+    rmSync(join(config.data_dir, lock));
+    await assert.rejects(sandbox().start(config), failure('DATA_DIR_LOCKED', /lock is gone/));
+    await owner.kill();
+    await sandbox().start(config);
+  });
 });

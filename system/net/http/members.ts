@@ -17,7 +17,7 @@ const ENDINGS: Record<Exclude<RevokeReason, 'rebalance'> | 'left', string> = {
   seek: "its group's cursors were moved",
   restart: 'its group restarted, or a reload took away its queue or its right to read',
   closed: 'its queue or the server was closed',
-  disconnected: 'its group moved to another node',
+  disconnected: 'its group moved to another node, or its queue was deleted',
   left: 'it left, or an earlier request of its own failed',
 };
 
