@@ -4,6 +4,7 @@
  */
 // The global of this name is a getter.
 import { Buffer } from 'node:buffer';
+import { types } from 'node:util';
 import type { Arena } from './arena.js';
 import { invalidRequest, SpillwayError } from './errors.js';
 import {
@@ -13,6 +14,7 @@ import {
   MAX_METADATA_BYTES,
 } from './limits.js';
 import type { BatchItem } from './messages.js';
+import { localPrototype } from './realms.js';
 import { formatBytes } from './text.js';
 import { encodeChecked } from './values.js';
 
@@ -71,7 +73,11 @@ export function keyBytes(key: unknown, field: string): number {
 
 export function encodeMetadata(metadata: unknown): string {
   const prototype: unknown = metadata && Object.getPrototypeOf(metadata);
-  const plain = metadata && (prototype === Object.prototype || prototype === null);
+  const plain =
+    metadata &&
+    (prototype === Object.prototype ||
+      prototype === null ||
+      localPrototype(prototype) === Object.prototype);
   if (!plain || !Object.values(metadata).every((value) => typeof value === 'string')) {
     throw invalidRequest('message', 'metadata: expected a plain object whose values are strings');
   }
@@ -142,7 +148,7 @@ export function checkBatch(messages: number, sizeBytes: number): void {
 }
 
 export function kindOf(payload: unknown): PayloadKind {
-  if (payload instanceof Uint8Array) return PayloadKind.bytes;
+  if (types.isUint8Array(payload)) return PayloadKind.bytes;
   if (payload === undefined) throw invalidRequest('message', 'payload: is missing');
   if (typeof payload === 'string' && payload.isWellFormed()) return PayloadKind.text;
   return PayloadKind.value;

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { printable, quote } from './text.js';
 
 /** Every error code, and whether the same request can succeed later without being changed. */
@@ -58,10 +59,15 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
   return error instanceof SpillwayError && codes.includes(error.code);
 }
 
+/** Also one of another realm, as Node's own are under Jest. */
+export function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
+
 /** The host's code can throw anything, even a value that has no string form. */
 export function messageOf(error: unknown): string {
   try {
-    return String(error instanceof Error ? error.message : error);
+    return String(isError(error) ? error.message : error);
   } catch {
     return 'a value that cannot be printed';
   }
@@ -69,7 +75,7 @@ export function messageOf(error: unknown): string {
 
 /** An error's name and code, but not its text, which may quote a payload. */
 export function kindOfError(error: unknown): string {
-  if (!(error instanceof Error)) return `a value of type ${typeof error}`;
+  if (!isError(error)) return `a value of type ${typeof error}`;
   const { code } = error as { code?: unknown };
   return typeof code === 'string' && /^\w{1,40}$/.test(code) ? `${error.name} ${code}` : error.name;
 }
@@ -81,6 +87,8 @@ export function systemCodeOf(error: unknown): string | undefined {
 
 const SUSPECTS: Partial<Record<string, string>> = {
   EACCES: 'its owner and its permissions',
+  EFBIG: '`ulimit -f`',
+  ENOENT: 'the path, and where any link on it leads',
   EMFILE: 'what else the process has open, and `ulimit -n`',
 };
 

@@ -57,6 +57,7 @@ export interface ClearParts {
 }
 
 /** In the data directory. */
+export const QUEUES = 'queues';
 export const RESERVE_FILE = 'reserve';
 
 /** Takes the reserve of disk space, or gives it up. Taking it fails while the disk is full. */

@@ -1,4 +1,5 @@
 /** Messages as publishers give them and as readers get them. */
+import { types } from 'node:util';
 import { z } from 'zod';
 import { MAX_BATCH_MESSAGES, MAX_FILTER_KEYS } from './limits.js';
 
@@ -103,10 +104,14 @@ export const filterKeysSchema = z
   })
   .optional();
 const batchSizeSchema = z.int().min(1).max(MAX_BATCH_MESSAGES).optional();
+/** A copy, which its caller cannot change, and which is of this realm. */
+const dateSchema = z
+  .custom<Date>((value) => types.isDate(value) && !Number.isNaN(value.getTime()))
+  .overwrite((date) => new Date(date));
 
 export const readOptionsShape = {
   from: z
-    .union([z.string(), z.date()], { error: "expected 'start', 'end', a valid Date or a cursor" })
+    .union([z.string(), dateSchema], { error: "expected 'start', 'end', a valid Date or a cursor" })
     .optional(),
   routingKey: filterKeysSchema,
   shardingKey: filterKeysSchema,

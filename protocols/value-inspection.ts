@@ -1,13 +1,11 @@
 import { types } from 'node:util';
 import { invalidRequest, SpillwayError } from './errors.js';
 import { MAX_VALUE_DEPTH } from './limits.js';
+import { localCopy, localPrototype, TYPED_ARRAY_TYPES } from './realms.js';
 import { formatBytes } from './text.js';
 
 const TYPED_ARRAYS = new Set<unknown>(
-  [
-    ...[Buffer, Uint8Array, Uint8ClampedArray, Uint16Array, Uint32Array, BigUint64Array],
-    ...[Int8Array, Int16Array, Int32Array, BigInt64Array, Float32Array, Float64Array],
-  ].map((type) => type.prototype as unknown),
+  [Buffer, ...TYPED_ARRAY_TYPES].map((type) => type.prototype as unknown),
 );
 
 function startsWithDigit(key: string): boolean {
@@ -28,6 +26,8 @@ export class ValueInspection {
   plainObjects = 0;
   /** Less than the value's encoded size, which shared references can make exponential. */
   #leastBytes = 0;
+  /** Some of it is from another realm, where msgpackr would take a Date or a Map for an empty object. */
+  #foreign = false;
 
   constructor(
     private readonly what: string,
@@ -36,13 +36,15 @@ export class ValueInspection {
     private readonly fixForContent = '',
   ) {}
 
-  inspect(value: unknown): void {
+  /** Returns what to encode: the value, or an equal one. */
+  inspect(value: unknown): unknown {
     this.altered = undefined;
-    this.hasMap = this.hasNumberedFields = false;
+    this.hasMap = this.hasNumberedFields = this.#foreign = false;
     this.plainObjects = 0;
     this.#leastBytes = 0;
     this.#visit(value, 0);
     this.#checkSize();
+    return this.#foreign ? localCopy(value) : value;
   }
 
   refuse(found: string): never {
@@ -69,10 +71,13 @@ export class ValueInspection {
     if (!text.isWellFormed()) this.altered = 'a string with a lone surrogate';
   }
 
-  #visitObject(value: object, depth: number): void {
+  #visitObject(
+    value: object,
+    depth: number,
+    prototype: unknown = Object.getPrototypeOf(value),
+  ): void {
     if (depth > MAX_VALUE_DEPTH) this.refuse(`a cycle, or over ${MAX_VALUE_DEPTH} levels`);
     this.#checkSize();
-    const prototype: unknown = Object.getPrototypeOf(value);
     if (prototype === Object.prototype) this.#visitFields(value as Record<string, unknown>, depth);
     else if (prototype === Array.prototype && Array.isArray(value)) this.#visitItems(value, depth);
     else this.#visitBuiltIn(value, prototype, depth);
@@ -121,8 +126,16 @@ export class ValueInspection {
         this.#visit(key, depth);
         this.#visit(item, depth);
       }
-    } else this.refuse(types.isPromise(value) ? 'a Promise' : 'an instance of a class');
+    } else return this.#visitForeign(value, prototype, depth);
     if (Object.keys(value).length > 0) this.refuse('a Date, Set or Map with properties');
+  }
+
+  #visitForeign(value: object, prototype: unknown, depth: number): void {
+    const local = localPrototype(prototype) ?? prototype;
+    if (local === prototype)
+      this.refuse(types.isPromise(value) ? 'a Promise' : 'an instance of a class');
+    this.#foreign = true;
+    this.#visitObject(value, depth, local);
   }
 
   #checkSize(): void {

@@ -34,9 +34,9 @@ const RECORDS_MARK = 0xc1;
 const MANY_OBJECTS = 20;
 
 /** Encodes a caller's value, or throws unless it would come back equal. */
-export function encodeChecked(value: unknown, what: string, maxBytes: number): Buffer {
+export function encodeChecked(given: unknown, what: string, maxBytes: number): Buffer {
   const inspection = new ValueInspection(what, maxBytes, 'Split it, or raise max_message_size.');
-  inspection.inspect(value);
+  const value = inspection.inspect(given);
   if (inspection.altered) inspection.refuse(inspection.altered);
   const { hasMap, hasNumberedFields, plainObjects } = inspection;
   if (!hasMap && (hasNumberedFields || plainObjects < MANY_OBJECTS)) return plain.pack(value);

@@ -1,7 +1,7 @@
 // Joins tsc's output into a few files in dist/bundle/, which the package exports: Node takes about
 // a millisecond to load each module. Names and layout stay, so that stack traces can be read.
-import { statSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { copyFileSync, statSync, writeFileSync } from 'node:fs';
+import { isAbsolute, join, relative } from 'node:path';
 
 const root = join(import.meta.dirname, '..');
 
@@ -48,24 +48,40 @@ function changedAt(path) {
   return statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }
 
-const inputsChangedAt = Math.max(changedAt('dist/.tsbuildinfo'), changedAt('scripts/bundle.js'));
-if (changedAt('dist/bundle/index.js') <= inputsChangedAt) {
+/** `within` are packages to take in, where all others stay imports. */
+async function bundle(output, within = []) {
   const { build } = await import('rolldown');
   // One wide character would have V8 keep its whole file in two bytes a character.
   const codegen = { removeWhitespace: false, asciiOnly: true };
+  const isPackage = (id) => !id.startsWith('.') && !isAbsolute(id);
   await build({
     cwd: root,
     input: { index: INDEX, client: CLIENT },
     platform: 'node',
-    external: (id, importer) => importer !== undefined && !id.startsWith('.') && !isAbsolute(id),
+    external: (id, importer) => importer !== undefined && isPackage(id) && !within.includes(id),
     output: {
-      dir: join(root, 'dist/bundle'),
       cleanDir: true,
-      chunkFileNames: '[name].js',
       codeSplitting: { groups },
       comments: false,
       minify: { compress: false, mangle: false, codegen },
       minifyInternalExports: false,
+      ...output,
     },
   });
+}
+
+/** For loaders such as Jest's, which cannot `require` an ES module. Node never takes this copy. */
+async function bundleCommonJs() {
+  const dir = join(root, 'dist/commonjs');
+  const names = { entryFileNames: '[name].cjs', chunkFileNames: '[name].cjs' };
+  await bundle({ dir, format: 'cjs', dynamicImportInCjs: false, ...names }, ['tinyqueue']);
+  copyFileSync(join(root, 'node_modules/tinyqueue/LICENSE'), join(dir, 'tinyqueue.LICENSE'));
+  for (const [name, entry] of Object.entries({ index: INDEX, client: CLIENT }))
+    writeFileSync(join(dir, `${name}.d.cts`), `export * from '${relative(dir, entry)}';\n`);
+}
+
+const inputsChangedAt = Math.max(changedAt('dist/.tsbuildinfo'), changedAt('scripts/bundle.js'));
+if (changedAt('dist/bundle/index.js') <= inputsChangedAt) {
+  await bundleCommonJs();
+  await bundle({ dir: join(root, 'dist/bundle'), chunkFileNames: '[name].js' });
 }

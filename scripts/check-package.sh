@@ -39,7 +39,8 @@ check() {
 (cd "$root" && npm pack --loglevel=error --pack-destination "$work")
 tarball=$(echo "$work"/spillway-*.tgz)
 "$tools/publint" run --strict "$tarball"
-# `require` gets the ES module, as every supported Node allows. test/package/require.cts shows it.
-"$tools/attw" "$tarball" --profile node16 --ignore-rules cjs-resolves-to-esm --no-definitely-typed --format ascii --no-color
+"$tools/attw" "$tarball" --profile node16 --no-definitely-typed --format ascii --no-color
 check tarball "$tarball"
+npm install --prefer-offline --no-audit --no-fund --loglevel=error jest@30.5.2
+node_modules/.bin/jest jest.test.cjs
 check git "git+file://$root#$(git -C "$root" rev-parse HEAD)"

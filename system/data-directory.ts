@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Settings } from '../config/settings.js';
 import { expected, SpillwayError } from '../protocols/errors.js';
-import { RESERVE_FILE } from '../protocols/files.js';
+import { QUEUES, RESERVE_FILE } from '../protocols/files.js';
 import { encodeName, isEncodedName } from '../protocols/names.js';
 import type { Claim, Disk, Index, Ports } from '../protocols/ports.js';
 import { quote } from '../protocols/text.js';
@@ -10,7 +10,6 @@ import { type Catalog, keeperOf, layoutChanged, nextCatalog, parseCatalog } from
 import { onDisk, writeSynced } from './durable-files.js';
 
 export const CATALOG = 'catalog.json';
-export const QUEUES = 'queues';
 export const INDEX = 'index';
 /** A backup has this file until all the others are durable. */
 export const UNFINISHED_BACKUP = 'unfinished-backup';
@@ -30,7 +29,9 @@ export async function lockDataDir(disk: Disk, dataDir: string, watched = false):
   );
   if (lock) return lock;
   const problem = `${dataDir} is in use by another process, or by another start() in this one.`;
-  throw new SpillwayError('DATA_DIR_LOCKED', `${problem} Close that, or use another data_dir.`);
+  const fix =
+    'Close that, or share its queues with `listen` and `connect`, or use another data_dir.';
+  throw new SpillwayError('DATA_DIR_LOCKED', `${problem} ${fix}`);
 }
 
 /** The data directory as a whole: its lock, its catalog and its index. The shards own the rest. */

@@ -27,8 +27,12 @@ export class LocalStorage implements Storage {
     return this.directory.lock;
   }
 
-  adopt(settings: Settings): Promise<void> {
-    return this.directory.adopt(settings);
+  async adopt(settings: Settings): Promise<void> {
+    await this.directory.adopt(settings);
+    const [open, next] = [this.directory.path, await this.disk.realPath(settings.dataDir)];
+    if (next === open) return;
+    const message = 'data_dir now leads to another directory, which the next start will open.';
+    this.system.logger.warn({ open, next }, `${message} This one stays open until then.`);
   }
 
   async confirm(settings: Settings): Promise<void> {

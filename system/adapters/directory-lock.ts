@@ -4,11 +4,12 @@
  */
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { chmod, lstat, mkdtemp, readdir, rm, symlink } from 'node:fs/promises';
+import { chmod, lstat, mkdtemp, readdir, rm, stat, symlink } from 'node:fs/promises';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { systemCodeOf } from '../../protocols/errors.js';
+import { SpillwayError, systemCodeOf } from '../../protocols/errors.js';
+import { QUEUES } from '../../protocols/files.js';
 import { MAX_LOCAL_CONNECTIONS } from '../../protocols/limits.js';
 import type { Claim } from '../../protocols/ports.js';
 
@@ -40,6 +41,11 @@ export async function withShortPath<Result>(
   }
 }
 
+export function anothersLock(directory: string, name: string): SpillwayError {
+  const problem = `${join(directory, name)} is another user's lock, and only that user can tell whether its process lives.`;
+  return new SpillwayError('DATA_DIR_LOCKED', `${problem} If none runs there, delete the file.`);
+}
+
 /** Anything but a refusal counts as alive: a frozen owner's backlog may be full. */
 export function isAlive(directory: string, name: string): Promise<boolean> {
   return withShortPath(directory, name, async (path) => {
@@ -48,6 +54,7 @@ export function isAlive(directory: string, name: string): Promise<boolean> {
       await once(socket, 'connect');
       return true;
     } catch (error) {
+      if (systemCodeOf(error) === 'EACCES') throw anothersLock(directory, name);
       return !['ECONNREFUSED', 'ENOENT'].includes(systemCodeOf(error) ?? '');
     } finally {
       socket.destroy();
@@ -120,4 +127,21 @@ export async function lockDirectory(directory: string): Promise<Claim | undefine
     await release();
   }
   return undefined;
+}
+
+/**
+ * What root writes in another user's directory, that user could not open. The lock shows whose a new
+ * file is: a mount may give root's to somebody else.
+ */
+export async function lockToWrite(directory: string): Promise<Claim | undefined> {
+  const lock = await lockDirectory(directory);
+  if (!lock) return undefined;
+  const [writer, owner] = await Promise.all(
+    [lock.lockFile!.path, join(directory, QUEUES)].map((path) => stat(path).catch(() => undefined)),
+  );
+  if (writer?.uid !== 0 || !owner?.uid) return lock;
+  await lock.release();
+  const problem = `${directory} belongs to another user, who could not open the files that root would write.`;
+  const fix = `Run as that user (sudo -u '#${owner.uid}' …), or give all of it to root.`;
+  throw new SpillwayError('FORBIDDEN', `${problem} ${fix}`);
 }

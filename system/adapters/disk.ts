@@ -13,7 +13,7 @@ import {
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { DirectoryEntry, Disk } from '../../protocols/ports.js';
-import { isLockName, lockDirectory } from './directory-lock.js';
+import { isLockName, lockToWrite } from './directory-lock.js';
 import { claimScratch, sweepScratch } from './scratch.js';
 
 // Plain descriptors, because a FileHandle cannot be written to inline.
@@ -28,8 +28,8 @@ function writeInline(file: number, buffers: readonly Uint8Array[], position: num
 }
 
 async function syncDirectory(path: string): Promise<void> {
-  await using directory = await open(path, 'r');
-  await directory.sync();
+  const directory = await open(path, 'r');
+  await directory.sync().finally(() => directory.close());
 }
 
 /** Each new directory is an entry in its parent, which has to be synced to survive power loss. */
@@ -77,7 +77,7 @@ export const systemDisk: Disk = {
   syncDirectory,
   realPath,
 
-  lock: lockDirectory,
+  lock: lockToWrite,
   claimScratch,
   sweepScratch,
 };

@@ -159,18 +159,22 @@ async function readMeta(file: FileHandle, number: number): Promise<Buffer> {
   return meta;
 }
 
+async function checkTrees(file: FileHandle): Promise<void> {
+  const metas = [await readMeta(file, 0), await readMeta(file, 1)];
+  metas.sort(
+    (one, other) => numberAt(other, MetaEnd.transaction) - numberAt(one, MetaEnd.transaction),
+  );
+  const walk = new TreeWalk(file, metas[0]!, (await file.stat()).size);
+  await walk.walk(Meta.main);
+  await walk.walk(Meta.free);
+  await walk.checkOverflows();
+}
+
 /** False for a missing file too. */
 export async function isSafeToOpen(path: string): Promise<boolean> {
   try {
-    await using file = await open(path, 'r');
-    const metas = [await readMeta(file, 0), await readMeta(file, 1)];
-    metas.sort(
-      (one, other) => numberAt(other, MetaEnd.transaction) - numberAt(one, MetaEnd.transaction),
-    );
-    const walk = new TreeWalk(file, metas[0]!, (await file.stat()).size);
-    await walk.walk(Meta.main);
-    await walk.walk(Meta.free);
-    await walk.checkOverflows();
+    const file = await open(path, 'r');
+    await checkTrees(file).finally(() => file.close());
     return true;
   } catch {
     return false;

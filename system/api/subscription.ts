@@ -51,7 +51,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     this.#options = check(optionsSchema, options, 'options');
     this.#filter = filterOf(this.#options);
     const { from = 'start', signal } = this.#options;
-    this.#from = from instanceof Date ? new Date(from) : from;
+    this.#from = from;
     checkFilter(link.queue(queue), this.#filter);
     if (signal?.aborted) this.#closed = true;
     else this.#unwatch = link.watch(signal, () => void this.close());

@@ -1,9 +1,10 @@
 import { dirname, join } from 'node:path';
 import { invalidRequest, systemCodeOf } from '../../protocols/errors.js';
+import { QUEUES } from '../../protocols/files.js';
 import { corrupt } from '../../protocols/format.js';
 import { BACKUP_CHUNK_BYTES } from '../../protocols/limits.js';
 import type { DirectoryEntry, Disk } from '../../protocols/ports.js';
-import { CATALOG, QUEUES, UNFINISHED_BACKUP } from '../data-directory.js';
+import { CATALOG, UNFINISHED_BACKUP } from '../data-directory.js';
 import { withFile, writeSynced } from '../durable-files.js';
 
 const NO_BYTES = new Uint8Array();

@@ -5,7 +5,7 @@ import { connect, type Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemCodeOf } from '../../protocols/errors.js';
 import { printable } from '../../protocols/text.js';
-import { isLockName, withShortPath } from '../adapters/directory-lock.js';
+import { anothersLock, isLockName, withShortPath } from '../adapters/directory-lock.js';
 import type { Client } from '../api/client.js';
 import { Exit, Failure } from './failure.js';
 import { findPlace, noDataDirectory, type Place, type PlaceOptions } from './place.js';
@@ -57,7 +57,9 @@ export async function openSession(options: PlaceOptions, needs: Needs = {}): Pro
 async function connectToOwner(dataDir: string): Promise<Socket | undefined> {
   try {
     for (const name of (await readdir(dataDir)).filter(isLockName)) {
-      const socket = await withShortPath(dataDir, name, connectTo);
+      const socket = await withShortPath(dataDir, name, connectTo).catch((error: unknown) => {
+        throw systemCodeOf(error) === 'EACCES' ? anothersLock(dataDir, name) : error;
+      });
       if (socket) return socket;
     }
   } catch (error) {
@@ -108,7 +110,7 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
       'Start it, or name a running one with --url.',
     );
   }
-  const { isDataDirectory, isVacant, refuseAnothersDirectory } = await import('./stored.js');
+  const { isDataDirectory, isVacant } = await import('./stored.js');
   // In this order, a first start that ends between the two does not look like a stranger's files.
   const vacant = await isVacant(dataDir);
   const creating = !(await isDataDirectory(dataDir));
@@ -129,7 +131,6 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
         : 'Start the program that uses it, or give its configuration with --config FILE.',
     );
   }
-  refuseAnothersDirectory(dataDir);
   const { openDirectory } = await import('./own-system.js');
   const { changingConfig, lookingConfig } = await import('./opening-config.js');
   const { changes } = needs;

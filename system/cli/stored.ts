@@ -4,10 +4,11 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeHead, HEAD_FILE, type HeadReading } from '../../actors/shard/journal/head.js';
 import { portError, systemCodeOf } from '../../protocols/errors.js';
+import { QUEUES } from '../../protocols/files.js';
 import { encodeName } from '../../protocols/names.js';
 import { isLockName } from '../adapters/directory-lock.js';
 import { type Catalog, parseCatalog } from '../catalog.js';
-import { CATALOG, QUEUES, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
+import { CATALOG, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
 import { Exit, Failure } from './failure.js';
 
 /** The root of a new file system has this. */
@@ -21,17 +22,6 @@ export function exists(path: string): boolean {
     if (systemCodeOf(error) === 'EACCES') throw portError(`look at ${path}`, error);
     return false;
   }
-}
-
-/** What root writes there, the directory's own program could not open. */
-export function refuseAnothersDirectory(dataDir: string): void {
-  const owner = statSync(join(dataDir, QUEUES), { throwIfNoEntry: false })?.uid;
-  if (process.geteuid?.() !== 0 || !owner) return;
-  throw new Failure(
-    Exit.unavailable,
-    `${dataDir} belongs to another user, who could not open the files that root would write.`,
-    `Run the command as that user: sudo -u '#${owner}' spillway …`,
-  );
 }
 
 /** Each subdirectory's path, with the name among `known` that it stands for. */

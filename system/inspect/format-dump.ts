@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import type * as StringWidth from 'string-width';
+import type stringWidth from 'string-width';
 import type { Dump, DumpMemory, DumpNode } from '../../protocols/dump.js';
 import { formatBytes, printable } from '../../protocols/text.js';
 import { factsOf, type Part, partsOf } from './facts.js';
@@ -20,13 +20,13 @@ interface Branch {
   readonly twigs: readonly Branch[];
 }
 
-let measure: typeof StringWidth | undefined;
+let measure: typeof stringWidth | undefined;
 
 /** Most lines are plain, and measuring them would take most of the time. So would loading the measure. */
 function widthOf(text: string): number {
   if (/^[ -~│├└─…]*$/.test(text)) return text.length;
-  measure ??= createRequire(import.meta.url)('string-width') as typeof StringWidth;
-  return measure.default(text);
+  measure ??= createRequire(import.meta.url)('string-width') as typeof stringWidth;
+  return measure(text);
 }
 
 /** The longest start of `text` that fits, and the rest. An emoji or an accent is never torn. */

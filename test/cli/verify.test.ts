@@ -245,7 +245,7 @@ describe('spillway verify', () => {
       ['verify', '--salvage'],
       ['stats', '-c', cli.configure(CONFIG)],
     ])
-      assertFailed(await cli.run(command), 4, /sudo -u '#65534'/);
+      assertFailed(await cli.run(command), 1, /sudo -u '#65534'/);
     assert.match(await cli.output(['verify']), /No damage/);
   });
 

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
-import { readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chownSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { useChildren } from '../support/child.js';
 import { failure, useSandbox } from '../support/sandbox.js';
 
 const OWNER = new URL('children/owner.js', import.meta.url);
+const NOBODY = 65534;
 
 describe('the lock on a data directory', () => {
   const sandbox = useSandbox();
@@ -52,5 +54,29 @@ describe('the lock on a data directory', () => {
     await assert.rejects(sandbox().start(config), failure('DATA_DIR_LOCKED', /lock is gone/));
     await owner.kill();
     await sandbox().start(config);
+  });
+
+  it("is not given to root in another user's directory", async function () {
+    if (process.geteuid() !== 0) this.skip();
+    const { dataDir } = sandbox();
+    await (await sandbox().start({ queues: ['q'] })).close();
+    execFileSync('chown', ['-R', `${NOBODY}`, dataDir]);
+    const start = sandbox().start({ queues: ['q', 'new'] });
+    await assert.rejects(start, failure('FORBIDDEN', /sudo -u '#65534'/));
+    assert.equal(execFileSync('find', [dataDir, '-user', 'root']).toString(), '');
+  });
+
+  it("names another user's lock, which cannot be probed", async function () {
+    if (process.geteuid() !== 0) this.skip();
+    const { directory, dataDir } = sandbox();
+    await sandbox().start({ queues: ['q'] });
+    for (const path of [directory, dataDir]) chownSync(path, NOBODY, NOBODY);
+    process.seteuid(NOBODY);
+    await assert
+      .rejects(
+        sandbox().start({ queues: ['q'] }),
+        failure('DATA_DIR_LOCKED', /lock-\w+ is another user's lock.* delete the file/),
+      )
+      .finally(() => process.seteuid(0));
   });
 });

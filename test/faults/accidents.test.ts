@@ -112,6 +112,9 @@ describe('an accident under a running system (in one process)', () => {
     rmSync(at('current'));
     symlinkSync('second', at('current'));
     await fill(queue, range(60, 4), 64 * KiB, 4);
+    await system.reload();
+    const warning = sandbox().logs.find(({ message }) => /leads to another/.test(message));
+    assert.deepEqual([warning.open, warning.next], [at('first', 'data'), at('second', 'data')]);
     await system.close();
     assert.deepEqual(await numbersIn('first/data'), range(64));
     assert.deepEqual(await numbersIn('second/data'), range(4));

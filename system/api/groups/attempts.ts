@@ -1,5 +1,11 @@
 import { inspect } from 'node:util';
-import { expected, kindOfError, messageOf, SpillwayError } from '../../../protocols/errors.js';
+import {
+  expected,
+  isError,
+  kindOfError,
+  messageOf,
+  SpillwayError,
+} from '../../../protocols/errors.js';
 import { fateOf, type Trouble, type WorkReport } from '../../../protocols/groups.js';
 import {
   MAX_ERROR_LENGTH,
@@ -165,7 +171,7 @@ export class Attempts {
     const { link, membership, options } = this.tools;
     const { id, attempts, lane } = job;
     const { partition, epoch, member } = lane;
-    const text = cause instanceof Error ? `${cause.name}: ${cause.message}` : describe(cause);
+    const text = isError(cause) ? `${cause.name}: ${cause.message}` : describe(cause);
     const error = text.slice(0, MAX_ERROR_LENGTH);
     try {
       const { dropped } = await membership.request({

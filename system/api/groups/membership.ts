@@ -69,7 +69,7 @@ export class Membership {
             ({ cursor }) => cursor,
             () => from,
           )
-        : Promise.resolve(from instanceof Date ? new Date(from) : from);
+        : Promise.resolve(from);
   }
 
   get partitions(): number[] {

@@ -33,7 +33,8 @@ export function groupOptionsOf(
   group: string,
   options: JoinOptions,
 ): GroupOptions {
-  const { from, minBatch, maxBatch, maxProcessingTime } = options;
+  const { minBatch, maxBatch, maxProcessingTime } = options;
+  const from = check(groupOptionsShape.from, options.from, 'options');
   const filter = filterOf(options);
   check(nameSchema, group, 'group name');
   checkFilter(link.queue(queue), filter);

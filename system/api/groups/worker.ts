@@ -81,7 +81,7 @@ export class Worker {
     if (deadLetter === queue) throw invalidRequest('options', 'deadLetter: must be another queue');
     if (deadLetter !== undefined) link.queue(deadLetter);
     // Nobody has to await a worker, so what is surely wrong is refused at the call.
-    new CursorCodec(queue, link.shardCount).parse(options.from ?? 'start');
+    new CursorCodec(queue, link.shardCount).parse(groupOptions.from ?? 'start');
     this.#link = link;
     this.#options = options;
     this.#meter = link.here.groupMeter(queue, group);

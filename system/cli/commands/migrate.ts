@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { readSettings } from '../../../config/index.js';
 import type { Settings } from '../../../config/settings.js';
 import { formatBytes, printable, quote } from '../../../protocols/text.js';
+import { lockDirectory } from '../../adapters/directory-lock.js';
 import { systemDisk } from '../../adapters/disk.js';
 import { type Catalog, nextCatalog } from '../../catalog.js';
 import { type MigratedQueue, Migration } from '../../cluster/postgres/migration.js';
@@ -60,7 +61,7 @@ export async function run(file: string, { from, instance }: Options): Promise<vo
   if (!(await isDataDirectory(dataDir))) {
     throw new Failure(Exit.unavailable, `There is no data directory at ${dataDir}.`);
   }
-  const lock = await lockDataDir(systemDisk, dataDir);
+  const lock = await lockDataDir({ ...systemDisk, lock: lockDirectory }, dataDir);
   const queues = await migrate(dataDir, settings).finally(() => lock.release());
   const copied = queues.filter(({ skipped }) => !skipped).length;
   const rows = queues.map(({ name, sizeBytes, skipped }) => [

@@ -2,13 +2,13 @@ import { readdir } from 'node:fs/promises';
 import { systemCodeOf } from '../../../protocols/errors.js';
 import type { Claim } from '../../../protocols/ports.js';
 import { formatBytes, printable, quote } from '../../../protocols/text.js';
-import { isAlive, isLockName, lockDirectory } from '../../adapters/directory-lock.js';
+import { isAlive, isLockName, lockDirectory, lockToWrite } from '../../adapters/directory-lock.js';
 import { CATALOG } from '../../data-directory.js';
 import { counted, formatRange } from '../../inspect/wording.js';
 import { Exit, Failure } from '../failure.js';
 import { toJson } from '../json-line.js';
 import { findPlace, noDataDirectory, type PlaceOptions, withPath } from '../place.js';
-import { isDataDirectory, refuseAnothersDirectory } from '../stored.js';
+import { isDataDirectory } from '../stored.js';
 import { table } from '../table.js';
 import { stdout } from '../terminal.js';
 import { verifyDirectory } from '../verify/directory.js';
@@ -105,8 +105,7 @@ export async function run(path: string | undefined, options: Options): Promise<v
   const place = await findPlace(await withPath(path, options));
   const { dataDir } = place;
   if (!(await isDataDirectory(dataDir))) throw noDataDirectory(place);
-  if (options.salvage) refuseAnothersDirectory(dataDir);
-  const lock = await (options.salvage ? lockDirectory(dataDir) : lockToRead(dataDir));
+  const lock = await (options.salvage ? lockToWrite(dataDir) : lockToRead(dataDir));
   if (!lock) {
     const advice = 'Stop the program that runs there, or verify a copy made by `spillway backup`.';
     throw new Failure(Exit.unavailable, `${dataDir} is in use.`, advice);

@@ -2,9 +2,10 @@
 import { join, relative } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
+import { QUEUES } from '../../../protocols/files.js';
 import { systemDisk } from '../../adapters/disk.js';
 import type { Catalog } from '../../catalog.js';
-import { CATALOG, INDEX, QUEUES } from '../../data-directory.js';
+import { CATALOG, INDEX } from '../../data-directory.js';
 import { readCatalog, refuseUnfinishedBackup, shardDirectory, subdirectories } from '../stored.js';
 import { Examination } from './examination.js';
 import { type Findings, findingsOf, type Verdict } from './findings.js';

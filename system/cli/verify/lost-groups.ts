@@ -7,8 +7,9 @@ import { join, relative } from 'node:path';
 import { type Snapshot, snapshotKey } from '../../../actors/shard/upkeep/checkpoint.js';
 import { cutPartitions } from '../../../config/partitions.js';
 import type { Layout } from '../../../config/settings.js';
+import { QUEUES } from '../../../protocols/files.js';
 import { decodeValue } from '../../../protocols/values.js';
-import { INDEX, QUEUES } from '../../data-directory.js';
+import { INDEX } from '../../data-directory.js';
 import type { Examination } from './examination.js';
 
 export interface Shard {

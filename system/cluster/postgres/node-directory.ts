@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { SpillwayError } from '../../../protocols/errors.js';
+import { QUEUES } from '../../../protocols/files.js';
 import type { Claim, Disk, Index, Ports } from '../../../protocols/ports.js';
-import { lockDataDir, QUEUES } from '../../data-directory.js';
+import { lockDataDir } from '../../data-directory.js';
 import { onDisk } from '../../durable-files.js';
 
 /** Apart from an embedded system's index, so that neither can be taken for the other. */

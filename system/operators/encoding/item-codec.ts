@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { deserialize, serialize } from 'node:v8';
 import { Packr, RESET_BUFFER_MODE, REUSE_BUFFER_MODE } from 'msgpackr';
 import { invalidRequest, SpillwayError } from '../../../protocols/errors.js';
@@ -54,8 +55,8 @@ class DataCodec<Item> implements ItemCodec<Item> {
     this.#inspection.inspect(item);
   }
 
-  encode(item: Item): Slice {
-    this.check(item);
+  encode(given: Item): Slice {
+    const item = this.#inspection.inspect(given);
     const { altered, hasMap, hasNumberedFields } = this.#inspection;
     if (altered || hasNumberedFields) {
       // V8's is slow, but a partial sum that happens to be -0 must not fail only because it was spilled.
@@ -106,7 +107,7 @@ class CallersCodec<Item> implements ItemCodec<Item> {
 
   #bytesOf(item: Item): Uint8Array {
     const bytes = this.codec.encode(item);
-    if (!(bytes instanceof Uint8Array)) {
+    if (!types.isUint8Array(bytes)) {
       throw invalidRequest('codec', 'encode must return a Buffer or a Uint8Array');
     }
     if (bytes.length <= MAX_ITEM_BYTES) return bytes;

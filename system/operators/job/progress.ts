@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { PROGRESS_INTERVAL_MS } from '../../../protocols/limits.js';
 
 /** The counts are of items, and in a channel of bytes unless it is in object mode. */
@@ -36,6 +37,6 @@ export class ProgressMeter {
   report(done: boolean): void {
     const { received, delivered, onProgress } = this;
     const result = onProgress?.({ received, delivered, spilledBytes: this.spilledBytes(), done });
-    if (result instanceof Promise) result.catch(this.fail);
+    if (types.isPromise(result)) result.catch(this.fail);
   }
 }
