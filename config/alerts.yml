@@ -78,3 +78,24 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $value | humanizePercentage }} of spilling.max_total_size is in use.'
+
+      - alert: SpillwayRoleWithoutOwner
+        expr: spillway_cluster_unowned_roles > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: No node has taken {{ $value }} of the cluster's roles, and requests for them wait.
+
+      - alert: SpillwayPostgresNotAnswering
+        expr: spillway_cluster_postgres_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A node gets no answer from PostgreSQL, and stores nothing.
+
+      - alert: SpillwayEtcdNotAnswering
+        expr: spillway_cluster_etcd_up == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A node gets no answer from etcd, and hears of no move.

@@ -272,6 +272,8 @@ export const PROGRESS_INTERVAL_MS = 100;
 
 // etcd
 
+/** Clocks differ, and are corrected, by less than this. More shows in the diagnosis. */
+export const CLOCK_SLACK_MS = 60_000;
 /** One call to one member. A lower one moves off a hung member sooner, and off a slow one too. */
 export const ETCD_CALL_MS = 2000;
 /** How long a start or a command keeps trying, which outlasts an election. */

@@ -95,6 +95,8 @@ export class QueueSet {
   }
 
   #tellRemoved(queue: string): void {
+    // In a cluster, another node may go on to delete it.
+    this.system.meters.queues.delete(queue);
     this.system.runtime.tell(this.system.router, { type: 'queueRemoved', queue });
   }
 

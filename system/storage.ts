@@ -3,6 +3,7 @@ import type { ShardOptions } from '../actors/shard/shard-tools.js';
 import type { QueueSettings, Settings } from '../config/settings.js';
 import type { Claim } from '../protocols/ports.js';
 import type { ActorSystem } from './actor-system.js';
+import type { Witness } from './cluster/etcd/vetting.js';
 
 /** All that a QueueShard knows of its storage. */
 export type JournalPlace = Pick<
@@ -49,8 +50,11 @@ export interface Storage {
 export interface ClusterStorage extends Storage {
   /** The same for all who use these databases, once `adopt` has run. */
   readonly mark: string;
+  readonly witness: Witness;
   /** A sentence for each that has stopped answering. */
   outages(): string[];
+  /** A sentence, if this node's clock is far from theirs. */
+  clockTrouble(): string | undefined;
 }
 
 let engine: Promise<typeof import('./engine.js')> | undefined;

@@ -1,5 +1,6 @@
 import type { Details } from '../../protocols/dump.js';
 import { unknownGroup } from '../../protocols/errors.js';
+import { CLOCK_SLACK_MS } from '../../protocols/limits.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
 import type { Scan, Scanned, ShardProtocol, Sifted, SiftIds } from '../../protocols/shard.js';
 import { START, type Survey, type Surveyed } from '../../protocols/shard.js';
@@ -24,9 +25,6 @@ import { Upkeep } from './upkeep/upkeep.js';
 import { Appender } from './writing/appender.js';
 import type { RecordLetter } from './writing/round.js';
 import { Writer } from './writing/writer.js';
-
-/** Clocks differ, and are corrected, by less than this. */
-const CLOCK_SLACK_MS = 60_000;
 
 /** What one incarnation leaves for the next. */
 interface Legacy {

@@ -10,6 +10,7 @@ import { loadLibrary } from './library.js';
 import { tlsOptionsOf } from './sockets.js';
 
 const REFUSED = /authentication failed|user name is empty|permission denied/;
+const FULL = /database space exceeded/;
 
 /**
  * Calls to etcd, for the configuration and for ownership. It stays with a member while that one
@@ -51,6 +52,7 @@ export class EtcdClient {
       } catch (error) {
         const problem = `${endpoint.address.authority} (${reasonOf(error)})`;
         if (REFUSED.test(problem)) throw refusal(problem);
+        if (FULL.test(problem)) throw full(problem);
         problems.push(problem);
         if (this.#preferred === index) this.#preferred = (index + 1) % endpoints.length;
       }
@@ -93,6 +95,11 @@ export function pause(durationMs: number, signal: AbortSignal): Promise<void> {
 function refusal(problem: string): SpillwayError {
   const fix = 'Check etcd.username and etcd.password, and the rights of that user to etcd.prefix.';
   return new SpillwayError('CONFIG_INVALID', `etcd refuses access at ${problem}. ${fix}`);
+}
+
+function full(problem: string): SpillwayError {
+  const fix = 'Compact and defragment it, and then run `etcdctl alarm disarm`.';
+  return new SpillwayError('UNAVAILABLE', `etcd is at its space quota at ${problem}. ${fix}`);
 }
 
 /** gRPC's message, without its codes and its notes for debugging. */

@@ -11,6 +11,8 @@ const STATUS_TIMEOUT_MS = 1000;
 export interface EtcdOptions {
   /** Default: 1. */
   readonly members?: number;
+  /** Past it, etcd takes no more writes. Default: etcd's own. */
+  readonly quotaBytes?: number;
   /** Clients must then use TLS, and show a certificate that `caFile` has signed. */
   readonly tls?: { readonly certFile: string; readonly keyFile: string; readonly caFile: string };
 }
@@ -35,6 +37,7 @@ export function findEtcd(): string | undefined {
 
 export async function startEtcd({
   members: count = 1,
+  quotaBytes,
   tls,
 }: EtcdOptions = {}): Promise<EtcdServer> {
   const program = findEtcd();
@@ -60,6 +63,7 @@ export async function startEtcd({
       'initial-cluster-token': directory,
       // A member that comes back does not depose the leader. The default from etcd 3.5 on.
       'pre-vote': true,
+      ...(quotaBytes && { 'quota-backend-bytes': quotaBytes }),
       ...(tls && {
         'cert-file': tls.certFile,
         'key-file': tls.keyFile,

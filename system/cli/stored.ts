@@ -9,7 +9,6 @@ import { encodeName } from '../../protocols/names.js';
 import { isLockName } from '../adapters/directory-lock.js';
 import { type Catalog, parseCatalog } from '../catalog.js';
 import { CATALOG, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
-import { Exit, Failure } from './failure.js';
 
 /** The root of a new file system has this. */
 const LOST_AND_FOUND = 'lost+found';

@@ -92,6 +92,7 @@ export class Cluster {
       node: { name: this.#name, url: settings.advertise ?? own, token: peers.token },
       roles: this.#roles,
       storageMark: this.#storage!.mark,
+      witness: this.#storage!.witness,
       queuesMark: () => queuesMarkOf(system.topology.settings),
       listener: {
         take: (role) => this.#take(role),
@@ -180,13 +181,15 @@ export class Cluster {
   #remarks(): string[] {
     const { ownership, troubles } = this.#peers;
     if (!ownership || this.system.closing) return [];
-    const { unreachableSince, problem, registered } = ownership.describe();
+    const { unreachableSince, problem, refusal, registered } = ownership.describe();
     const { dissenters } = ownership;
     const unowned = this.#roles.filter((role) => !ownership.ownerOf(role));
     const remarks = [...new Set(troubles.values())].map(
       (trouble) => `${trouble} Requests for its roles wait.`,
     );
-    remarks.push(...this.#storage!.outages());
+    const storage = this.#storage!;
+    remarks.push(...storage.outages(), ...[storage.clockTrouble() ?? []].flat());
+    if (refusal) remarks.push(printable(refusal));
     if (unreachableSince !== undefined) {
       const duration = formatDuration(Date.now() - unreachableSince);
       remarks.push(

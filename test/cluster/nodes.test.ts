@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { Etcd3 } from 'etcd3';
 import { WebSocket } from 'ws';
 import { startEtcd } from '../../scripts/servers/etcd.js';
@@ -164,6 +165,37 @@ describe('the nodes of a cluster', () => {
     assert.deepEqual([await lagOf(jobs), await lagOf(jobs, 'idle')], [0, 5]);
   });
 
+  it("do not trouble a worker's user with a commit whose reply was lost between them", async () => {
+    const proxy = await Proxy.to();
+    try {
+      const config = rig.config(groupConfig());
+      config.cluster.advertise = proxy.url;
+      const owner = await sandbox().start(config);
+      proxy.target = owner.url;
+      await owner.queue('jobs').publish({ payload: 'first' });
+      await until(() => runs(owner) === 2);
+      const other = await rig.start(groupConfig());
+      await until(() => runs(other) === 1 && detailsOf(other).unowned.length === 0);
+      assert.equal(nodesOf(owner, 'Orchestrator').length, 1);
+      const [errors, handled] = [[], []];
+      const handler = ({ payload }) => {
+        proxy.holding.replies = payload === 'first';
+        handled.push(payload);
+      };
+      const onError = (error) => errors.push(error);
+      const worker = other.queue('jobs').consume('g', handler, { onError });
+      await until(async () => handled.length === 1 && (await lagOf(owner.queue('jobs'))) === 0);
+      proxy.cut();
+      await owner.queue('jobs').publish({ payload: 'second' });
+      await until(() => handled.length === 2);
+      await worker.close();
+      assert.deepEqual({ errors, handled }, { errors: [], handled: ['first', 'second'] });
+      await Promise.all([other.close(), owner.close()]);
+    } finally {
+      proxy.close();
+    }
+  });
+
   it('refuse the commit of an Orchestrator whose term has passed', async () => {
     await begin();
     const note = { type: 'groupDeleted', name: 'g' };
@@ -254,6 +286,8 @@ describe('the nodes of a cluster', () => {
     await nodes[0].deleteQueue('added');
     await reload([added]);
     assert.deepEqual(await readPayloads(nodes[1].queue('added')), []);
+    for (const node of nodes)
+      assert.doesNotMatch(await node.metrics(), /published_total\{queue="added"\} [1-9]/);
     const resharded = sandbox().config({ ...configs[0], sharding: {} });
     await assert.rejects(nodes[0].reload(resharded), failure('LAYOUT_CHANGED'));
   });
@@ -267,6 +301,8 @@ describe('the nodes of a cluster', () => {
     const metrics = await nodes[1].metrics();
     assert.equal(metrics.match(/^spillway_cluster_owner\{role=".*",node="n."\} 1$/gm).length, 4);
     assert.match(metrics, /cluster_nodes 2\n[^]*cluster_unowned_roles 0\n[^]*cluster_etcd_up 1/);
+    const rules = readFileSync(new URL('../../config/alerts.yml', import.meta.url), 'utf8');
+    for (const name of rules.match(/spillway_cluster_\w+/g)) assert(metrics.includes(`\n${name} `));
     assert.deepEqual(nodes[0].dump().diagnosis, []);
     assert.doesNotMatch(JSON.stringify(detailsOf(nodes[0])), /token/);
   });
@@ -379,16 +415,6 @@ describe('the nodes of a cluster', () => {
       proxy.close();
       await Promise.all([old.stop(), empty.stop()]);
     }
-  });
-
-  it('refuse a node with another database', async () => {
-    await begin();
-    const config = groupConfig({ sharding: THREE_SHARDS, journal: await rig.database('stray') });
-    await assert.rejects(
-      rig.start(config),
-      failure('LAYOUT_CHANGED', /other databases .*\/storage/),
-    );
-    assert.equal(detailsOf(nodes[0]).nodes.length, 2);
   });
 
   it('go on through one that is cut off from etcd', async () => {

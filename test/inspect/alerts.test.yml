@@ -43,3 +43,16 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, queue: q, group: g }
             exp_annotations: { summary: 'q.g has no members, and 7 messages to consume.' }
+
+  - name: a role that moves, and one that nobody takes
+    interval: 30s
+    input_series:
+      - { series: spillway_cluster_unowned_roles, values: 0 1 0 0 2x6 }
+    alert_rule_test:
+      - { eval_time: 45s, alertname: SpillwayRoleWithoutOwner }
+      - eval_time: 4m
+        alertname: SpillwayRoleWithoutOwner
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No node has taken 2 of the cluster's roles, and requests for them wait.

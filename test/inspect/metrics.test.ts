@@ -147,7 +147,7 @@ describe('metrics of groups, operators and stalls', () => {
     const manual = read('docs/metrics.md');
     for (const name of names) assert(manual.includes(`\`${name}\``), name);
     for (const [, name] of read('config/alerts.yml').matchAll(/spillway_(\w+)/g)) {
-      assert(names.includes(name), name);
+      assert(name.startsWith('cluster_') || names.includes(name), name);
     }
   });
 

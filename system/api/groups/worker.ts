@@ -263,7 +263,7 @@ export class Worker {
         // Whatever is not committed by now is the next holder's to do again.
         if (this.#closing && !hasCode(error, 'FENCED')) this.#failure ??= expected(error);
         if (this.#closing) for (const lane of ahead) lane.committed = lane.finished;
-        else await this.#recover(error, ++failures, new Bell());
+        else if (!this.#isForfeit(error, ahead)) await this.#recover(error, ++failures, new Bell());
       }
       for (const lane of drained) this.#release(lane);
       if (this.#leaving && this.#dispatcher.lanes.size === 0) {
@@ -272,6 +272,11 @@ export class Worker {
       }
       if (ahead.length + drained.length === 0) await this.#committerBell.wait();
     }
+  }
+
+  /** Its partitions are gone, and their next holder is given again whatever it has not stored. */
+  #isForfeit(error: unknown, lanes: readonly Lane[]): boolean {
+    return hasCode(error, 'OUTCOME_UNKNOWN') && !this.#lanes.some((lane) => lanes.includes(lane));
   }
 
   /** A lane's last commit also names what is done past its prefix, so that nobody does that again. */
@@ -300,9 +305,8 @@ export class Worker {
     const { code, retryable, message } = failure;
     const { queue, group } = this.#membership;
     const { onError } = this.#options;
-    // The membership joins again by itself, and is given again whatever a commit has not stored.
-    const rejoins = code === 'FENCED' || (code === 'OUTCOME_UNKNOWN' && !this.#link.connected);
-    if (!rejoins) {
+    // The membership joins again by itself.
+    if (code !== 'FENCED') {
       logger.error({ queue, group, code }, message);
       if (onError) callHost(this.#link, 'onError', () => onError(failure));
     }

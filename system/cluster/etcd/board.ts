@@ -4,6 +4,7 @@ import { messageOf } from '../../../protocols/errors.js';
 import { ETCD_CALL_MS, ETCD_RETRY_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { Conditions } from './conditions.js';
+import { checkPairing, PAIRING } from './pairing.js';
 import { rosterOf } from './roster.js';
 
 /** One node's copy of the cluster's keys in etcd, and the writes that it waits to see there. */
@@ -13,10 +14,12 @@ export class Board {
   roster = rosterOf(new Map());
   closed = false;
   #refusal = '';
+  #refusedAtMs = -Infinity;
 
   constructor(
     readonly client: EtcdClient,
     private readonly prefix: string,
+    private readonly storageMark: string,
     readonly log: (level: keyof Logger, message: string) => void,
     private readonly onChanged: () => void,
   ) {
@@ -26,12 +29,24 @@ export class Board {
     });
   }
 
+  /** Why writes fail, while they are tried and etcd can be read. */
+  get refusal(): string | undefined {
+    return performance.now() - this.#refusedAtMs < ETCD_CALL_MS ? this.#refusal : undefined;
+  }
+
   key(name: string): string {
     return `${this.prefix}/${name}`;
   }
 
+  pair(): Promise<void> {
+    return checkPairing(this.client, this.key(PAIRING), this.storageMark);
+  }
+
+  /** Nodes on other databases, which may have come first to an etcd that was emptied, get no requests. */
   refresh(): void {
-    this.roster = rosterOf(this.mirror.entries);
+    const { entries } = this.mirror;
+    const mark = entries.get(PAIRING)?.value.toString() ?? this.storageMark;
+    this.roster = rosterOf(mark === this.storageMark ? entries : new Map());
     this.onChanged();
   }
 
@@ -59,9 +74,11 @@ export class Board {
 
   /** An etcd that can be read may still refuse writes: it is full, or the user has lost a right. */
   #noteRefusal(problem: string): void {
-    if (problem === this.#refusal || this.mirror.outage || this.closed) return;
-    this.#refusal = problem;
-    this.log('warn', `Could not write to etcd: ${problem}`);
+    if (this.mirror.outage || this.closed) return;
+    const refusal = `Could not write to etcd: ${problem}`;
+    if (refusal !== this.refusal) this.log('warn', refusal);
+    this.#refusal = refusal;
+    this.#refusedAtMs = performance.now();
   }
 
   #logOutage(outage: Outage | undefined): void {

@@ -9,11 +9,11 @@ import { hasCode, messageOf } from '../../../protocols/errors.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { quote } from '../../../protocols/text.js';
 import { Board } from './board.js';
-import { checkPairing } from './pairing.js';
 import { Registration } from './registration.js';
 import { type Claim, type Member, type NodeRecord, ROLES, rosterOf } from './roster.js';
 import { Setbacks } from './setbacks.js';
 import { targetsOf } from './targets.js';
+import { Vetting, type Witness } from './vetting.js';
 
 export interface ClusterNode {
   readonly name: string;
@@ -42,6 +42,8 @@ export interface OwnershipOptions {
   readonly roles: readonly string[];
   /** Tells the cluster's databases from all others. Every node has to come with the same. */
   readonly storageMark: string;
+  /** Tells them from their copies. */
+  readonly witness: Witness;
   /** Nodes that differ in this are `dissenters`. */
   readonly queuesMark?: () => string;
   readonly logger: Logger;
@@ -53,6 +55,8 @@ export interface OwnershipState {
   /** In ms since the epoch. */
   readonly unreachableSince: number | undefined;
   readonly problem: string | undefined;
+  /** Why etcd, which can be read, takes no write. */
+  readonly refusal: string | undefined;
   /** False from the loss of a lease until the node has a new one. */
   readonly registered: boolean;
 }
@@ -72,6 +76,7 @@ interface Role {
 export class Ownership {
   readonly #board: Board;
   readonly #registration: Registration;
+  readonly #vetting: Vetting;
   readonly #roles: readonly Role[];
   readonly #setbacks = new Setbacks(() => this.#reconcile());
   #targets = targetsOf(rosterOf(new Map()));
@@ -86,11 +91,12 @@ export class Ownership {
   ) {
     this.#roles = [...new Set(options.roles)].map((name) => ({ name }));
     const log: Board['log'] = (level, message) => this.#log(level, message);
-    this.#board = new Board(client, options.etcd.prefix, log, () => {
+    this.#board = new Board(client, options.etcd.prefix, options.storageMark, log, () => {
       this.#targets = targetsOf(this.#board.roster);
       this.#reconcile();
     });
     this.#registration = new Registration(this.#board, options.node.name, () => this.#record());
+    this.#vetting = new Vetting(this.#board, options.witness, () => this.#reconcile());
   }
 
   /** Resolves once the node is registered. After a kill, that waits out the old lease. */
@@ -161,17 +167,19 @@ export class Ownership {
       reachable: !outage,
       unreachableSince: outage?.since,
       problem: outage?.problem,
+      refusal: this.#board.refusal,
       registered: this.#registration.self !== undefined,
     };
   }
 
   async #join(): Promise<void> {
     const board = this.#board;
-    await checkPairing(board.client, board.key('storage'), this.options.storageMark);
+    await patiently(() => board.pair());
     await patiently(() => board.mirror.read());
     board.mirror.follow();
     board.refresh();
-    await this.#registration.begin();
+    await this.#registration.awaitName();
+    await this.#vetting.pass(() => this.#registration.begin());
     setImmediate(() => {
       if (this.#phase === 'joining') this.#phase = 'serving';
       board.refresh();
@@ -197,6 +205,7 @@ export class Ownership {
   #reconcile(): void {
     if (this.#phase === 'serving' || this.#phase === 'leaving') {
       this.#tell();
+      this.#vetting.judge(this.#registration.self);
       this.#registration.announce(() => this.#reconcile());
       for (const role of this.#roles) if (!role.calling) this.#advance(role);
     }
@@ -290,6 +299,7 @@ export class Ownership {
       roles: [...roles],
       leaseTtlMs,
       queuesMark: queuesMark?.(),
+      ...this.#vetting.record,
     };
   }
 

@@ -1,6 +1,8 @@
-import { type EtcdClient, patiently } from '../../../config/etcd/client.js';
+import type { EtcdClient } from '../../../config/etcd/client.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { quote } from '../../../protocols/text.js';
+
+export const PAIRING = 'storage';
 
 /**
  * Ties a prefix to the databases of its first node, for good. A node with others would take shards,
@@ -8,13 +10,11 @@ import { quote } from '../../../protocols/text.js';
  */
 export async function checkPairing(client: EtcdClient, name: string, mark: string): Promise<void> {
   const key = Buffer.from(name);
-  const { succeeded, responses } = await patiently(() =>
-    client.transact({
-      compare: [{ key, target: 'Create', result: 'Equal', create_revision: '0' }],
-      success: [{ request_put: { key, value: Buffer.from(mark) } }],
-      failure: [{ request_range: { key } }],
-    }),
-  );
+  const { succeeded, responses } = await client.transact({
+    compare: [{ key, target: 'Create', result: 'Equal', create_revision: '0' }],
+    success: [{ request_put: { key, value: Buffer.from(mark) } }],
+    failure: [{ request_range: { key } }],
+  });
   if (succeeded || responses[0]!.response_range.kvs[0]!.value.toString() === mark) return;
   throw new SpillwayError(
     'LAYOUT_CHANGED',

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { patiently } from '../../../config/etcd/client.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { ETCD_CALL_MS, ETCD_PATIENCE_MS } from '../../../protocols/limits.js';
@@ -25,13 +26,16 @@ export class Registration {
   }
 
   /** After a kill, this waits out the old lease. */
-  async begin(): Promise<void> {
+  async awaitName(): Promise<void> {
     const { board } = this;
     // A new leader of etcd gives every lease its full time again, hence the margin.
     const waitMs = (this.#namesake?.leaseTtlMs ?? 0) + ETCD_PATIENCE_MS;
     if (this.#namesake) board.log('info', 'Waiting for the lease of an earlier node of this name.');
     await board.conditions.until(() => !this.#namesake, waitMs, { keepAlive: true });
-    await patiently(() => this.#register(true));
+  }
+
+  begin(): Promise<void> {
+    return patiently(() => this.#register(true));
   }
 
   /** Starts the write that the key needs, if any, and calls back when that has ended. */
@@ -88,6 +92,8 @@ export class Registration {
   }
 
   async #registerAgain(): Promise<void> {
+    // An etcd that has come back empty has lost the pairing too.
+    await this.board.pair();
     await this.#register(false);
     if (this.board.closed) await this.lease?.end();
   }
@@ -95,7 +101,8 @@ export class Registration {
 
 /** In what can change under one lease. */
 function saysTheSame(left: NodeRecord, right: NodeRecord): boolean {
-  return (['leaving', 'ailing', 'queuesMark'] as const).every((key) => left[key] === right[key]);
+  const keys = ['leaving', 'ailing', 'queuesMark', 'sign', 'seen', 'unseen'] as const;
+  return keys.every((key) => isDeepStrictEqual(left[key], right[key]));
 }
 
 function nameTaken({ name, url }: Member): SpillwayError {

@@ -16,6 +16,11 @@ const recordSchema = z.object({
   leaseTtlMs: z.number(),
   /** Tells whether it has the same settings for the queues as another. */
   queuesMark: z.string().optional(),
+  /** Set while it joins: what it shows in its databases. See vetting.ts. */
+  sign: z.number().optional(),
+  /** The signs of others that its own databases show, and those that they do not. */
+  seen: z.array(z.number()),
+  unseen: z.array(z.number()),
 });
 
 export type NodeRecord = z.infer<typeof recordSchema>;

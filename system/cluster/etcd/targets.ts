@@ -7,7 +7,9 @@ import type { Member, Roster } from './roster.js';
  * given nothing. A role with no target stays where it is, or goes to whoever asks first.
  */
 export function targetsOf({ members, claims }: Roster): Map<string, Member | undefined> {
-  const healthy = members.filter(({ leaving, ailing }) => !leaving && !ailing);
+  const healthy = members.filter(
+    ({ leaving, ailing, sign }) => !leaving && !ailing && sign === undefined,
+  );
   const pools = new Map<string, { candidates: Member[]; roles: string[] }>();
   for (const role of [...new Set(healthy.flatMap(({ roles }) => roles))].sort()) {
     const owner = claims.get(role)?.owner;

@@ -81,7 +81,7 @@ export async function loadDriver(): Promise<Driver> {
   try {
     return (await import('pg')).default;
   } catch (error) {
-    if (systemCodeOf(error) !== 'ERR_MODULE_NOT_FOUND') throw error;
+    if (!systemCodeOf(error)?.endsWith('MODULE_NOT_FOUND')) throw error;
     const problem = 'cluster.journal needs the package pg, which is not installed.';
     throw new SpillwayError('CONFIG_INVALID', `${problem} Run \`npm install pg\`.`);
   }

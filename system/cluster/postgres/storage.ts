@@ -4,20 +4,28 @@ import { invalidRequest } from '../../../protocols/errors.js';
 import type { Claim } from '../../../protocols/ports.js';
 import type { ActorSystem } from '../../actor-system.js';
 import type { ClusterStorage, ShardStore, Storage } from '../../storage.js';
+import type { Witness } from '../etcd/vetting.js';
+import { ClockCheck } from './clock-check.js';
 import { NodeDirectory } from './node-directory.js';
 import { halfMigrated, type Registration, Registry, without } from './registry.js';
 import { PostgresShard } from './shard-store.js';
 import { Tenure } from './tenure.js';
+import { witnessOf } from './witness.js';
 
 /** A cluster's queues, in the databases of `cluster.journal`. */
 export class PostgresStorage implements ClusterStorage {
+  readonly witness: Witness;
+  readonly #clockCheck: ClockCheck;
   #shards: Registration['shards'] = [];
 
   private constructor(
     private readonly system: ActorSystem,
     private readonly registry: Registry,
     private readonly node: NodeDirectory,
-  ) {}
+  ) {
+    this.witness = witnessOf(registry.databases);
+    this.#clockCheck = new ClockCheck(registry.databases[0]!, system.clock);
+  }
 
   static async open(system: ActorSystem, settings: Settings): Promise<Storage> {
     const registry = await Registry.of(settings.cluster!, system.logger);
@@ -41,6 +49,10 @@ export class PostgresStorage implements ClusterStorage {
     return this.registry.databases.flatMap((database) => database.outage ?? []);
   }
 
+  clockTrouble(): string | undefined {
+    return this.#clockCheck.remark();
+  }
+
   async adopt(settings: Settings): Promise<void> {
     const { registry } = this;
     const registration = await registry.update((latest) => {
@@ -51,6 +63,9 @@ export class PostgresStorage implements ClusterStorage {
     });
     this.#shards = registration.shards;
     for (const database of registry.databases) database.proven = true;
+    await this.#clockCheck.measure();
+    const trouble = this.clockTrouble();
+    if (trouble) this.system.logger.warn({}, trouble);
     await registry.sweep(registration);
   }
 
