@@ -28,12 +28,22 @@ export function findQueue<Queue>(
 ): Queue {
   const queue = queues.get(name);
   if (queue) return queue;
-  const names = [...queues.keys()].slice(0, LISTED_QUEUES).map(quote).join(', ');
-  const known = queues.size > LISTED_QUEUES ? `${names}, …` : names || 'none';
   throw new SpillwayError(
     'UNKNOWN_QUEUE',
-    `There is no queue ${quote(String(name))}. Add it to \`queues\`, which has ${known}.`,
+    `There is no queue ${quote(String(name))}. Add it to \`queues\`, which has ${listQueues([...queues.keys()])}.`,
   );
+}
+
+/** For a call that also takes a queue which is no longer configured. */
+export function checkStored(names: readonly string[], name: string): void {
+  if (names.includes(name)) return;
+  const problem = `No queue ${quote(String(name))} is stored.`;
+  throw new SpillwayError('UNKNOWN_QUEUE', `${problem} There is data of ${listQueues(names)}.`);
+}
+
+export function listQueues(names: readonly string[]): string {
+  const listed = names.slice(0, LISTED_QUEUES).map(quote).join(', ');
+  return names.length > LISTED_QUEUES ? `${listed}, …` : listed || 'none';
 }
 
 export function checkFilter({ name, disabledFilters }: QueueFacts, filter: Filter): void {

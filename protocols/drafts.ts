@@ -16,6 +16,7 @@ import {
 import type { BatchItem } from './messages.js';
 import { localPrototype } from './realms.js';
 import { formatBytes } from './text.js';
+import { PLAIN_COPY } from './value-inspection.js';
 import { encodeChecked } from './values.js';
 
 export const PayloadKind = { bytes: 0, text: 1, value: 2 } as const;
@@ -79,7 +80,10 @@ export function encodeMetadata(metadata: unknown): string {
       prototype === null ||
       localPrototype(prototype) === Object.prototype);
   if (!plain || !Object.values(metadata).every((value) => typeof value === 'string')) {
-    throw invalidRequest('message', 'metadata: expected a plain object whose values are strings');
+    throw invalidRequest(
+      'message',
+      `metadata: expected a plain object whose values are strings${plain ? '' : ` (${PLAIN_COPY})`}`,
+    );
   }
   const json = JSON.stringify(metadata);
   const sizeBytes = Buffer.byteLength(json);

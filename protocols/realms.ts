@@ -4,16 +4,34 @@
  */
 import { types } from 'node:util';
 
-export const TYPED_ARRAY_TYPES = [
+const TYPED_ARRAY_TYPES = [
   ...[Uint8Array, Uint8ClampedArray, Uint16Array, Uint32Array, BigUint64Array],
   ...[Int8Array, Int16Array, Int32Array, BigInt64Array, Float32Array, Float64Array],
 ];
+
+/** msgpackr knows a typed array by this, and under Jest `Uint8Array` alone is of its realm. */
+const TYPED_ARRAY = Object.getPrototypeOf(Uint8Array.prototype) as object;
+
+/** For each kind, a prototype with which msgpackr encodes it. */
+const TYPED_PROTOTYPES = new Map<string, unknown>(
+  TYPED_ARRAY_TYPES.map((type) => [
+    type.name,
+    Object.getPrototypeOf(type.prototype) === TYPED_ARRAY
+      ? type.prototype
+      : Object.defineProperty(Object.create(TYPED_ARRAY), 'constructor', { value: type }),
+  ]),
+);
+
+export const TYPED_ARRAYS = new Set([Buffer.prototype, ...TYPED_PROTOTYPES.values()]);
+
+/** A test's fake timers replace the global. */
+export const REAL_DATE: unknown = Date.prototype;
 
 /** By their text, which has `[native code]` in it, and so is no class's. */
 const BUILT_INS = new Map<string, unknown>(
   [Object, Array, Date, Set, Map, ...TYPED_ARRAY_TYPES].map((type) => [
     String(type),
-    type.prototype,
+    TYPED_PROTOTYPES.get(type.name) ?? type.prototype,
   ]),
 );
 
@@ -33,6 +51,6 @@ export function localCopy(value: unknown): unknown {
   if (types.isMap(value)) return new Map(localCopy([...value]) as [unknown, unknown][]);
   if (!types.isTypedArray(value))
     return Object.fromEntries(localCopy(Object.entries(value)) as [string, unknown][]);
-  const type = TYPED_ARRAY_TYPES.find(({ name }) => name === value[Symbol.toStringTag]);
-  return Reflect.construct(type!, [value]);
+  const prototype = TYPED_PROTOTYPES.get(value[Symbol.toStringTag]) as object;
+  return Object.setPrototypeOf(value.slice(), prototype);
 }

@@ -1,12 +1,10 @@
 import { types } from 'node:util';
 import { invalidRequest, SpillwayError } from './errors.js';
 import { MAX_VALUE_DEPTH } from './limits.js';
-import { localCopy, localPrototype, TYPED_ARRAY_TYPES } from './realms.js';
+import { localCopy, localPrototype, REAL_DATE, TYPED_ARRAYS } from './realms.js';
 import { formatBytes } from './text.js';
 
-const TYPED_ARRAYS = new Set<unknown>(
-  [Buffer, ...TYPED_ARRAY_TYPES].map((type) => type.prototype as unknown),
-);
+export const PLAIN_COPY = '{ ...object } makes a plain copy';
 
 function startsWithDigit(key: string): boolean {
   const code = key.charCodeAt(0);
@@ -113,10 +111,8 @@ export class ValueInspection {
       this.#leastBytes += value.byteLength;
       return;
     }
-    if (prototype === null) {
-      this.refuse('an object with no prototype ({ ...object } makes a plain copy)');
-    }
-    if (prototype === Date.prototype && types.isDate(value)) {
+    if (prototype === null) this.refuse(`an object with no prototype (${PLAIN_COPY})`);
+    if ((prototype === REAL_DATE || prototype === Date.prototype) && types.isDate(value)) {
       if (Number.isNaN(value.getTime())) this.altered = 'an invalid Date';
     } else if (prototype === Set.prototype && types.isSet(value)) {
       for (const item of value) this.#visit(item, depth);
@@ -133,7 +129,7 @@ export class ValueInspection {
   #visitForeign(value: object, prototype: unknown, depth: number): void {
     const local = localPrototype(prototype) ?? prototype;
     if (local === prototype)
-      this.refuse(types.isPromise(value) ? 'a Promise' : 'an instance of a class');
+      this.refuse(types.isPromise(value) ? 'a Promise' : `an instance of a class (${PLAIN_COPY})`);
     this.#foreign = true;
     this.#visitObject(value, depth, local);
   }

@@ -73,10 +73,6 @@ export class DataDirectory {
     return this.#catalog?.queues.map(({ name }) => name) ?? [];
   }
 
-  has(queue: string): boolean {
-    return this.queueNames.includes(queue);
-  }
-
   hasStarted(queue: string): boolean {
     return this.#started.has(queue);
   }

@@ -49,8 +49,8 @@ export class LocalStorage implements Storage {
     }
   }
 
-  has(queue: string): Promise<boolean> {
-    return Promise.resolve(this.directory.has(queue));
+  queueNames(): Promise<string[]> {
+    return Promise.resolve(this.directory.queueNames);
   }
 
   async deleteQueue(queue: string): Promise<void> {

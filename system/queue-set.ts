@@ -1,8 +1,9 @@
 import { cutPartitions } from '../config/partitions.js';
 import type { QueueSettings, Settings } from '../config/settings.js';
-import { findQueue, type RunningQueue, type Topology } from '../config/topology.js';
+import { checkStored, listQueues, type RunningQueue, type Topology } from '../config/topology.js';
 import { expected, invalidRequest } from '../protocols/errors.js';
 import type { Ref } from '../protocols/exchange.js';
+import { QUEUES } from '../protocols/files.js';
 import type { Claim } from '../protocols/ports.js';
 import type { ShardProtocol } from '../protocols/shard.js';
 import type { ActorSystem } from './actor-system.js';
@@ -41,6 +42,7 @@ export class QueueSet {
     if (!this.#storage && (settings.queues.size > 0 || settings.cluster))
       await this.#open(settings);
     await this.#storage?.adopt(settings);
+    await this.#noteRetired(settings);
     const before = this.topology.queues;
     const added = [...settings.queues.values()].filter(({ name }) => !before.has(name));
     await this.#shards?.prepare(settings, added);
@@ -58,8 +60,9 @@ export class QueueSet {
   }
 
   async delete(name: string): Promise<void> {
-    const storage = this.#storage;
-    if (!storage || !(await storage.has(name))) return void findQueue(this.topology, name);
+    const { settings } = this.topology;
+    if (!this.#storage && (await this.#hasData(settings))) await this.#open(settings);
+    checkStored((await this.#storage?.queueNames()) ?? [], name);
     await this.#shards!.checkDeletable?.(name);
     const queues = new Map(this.topology.queues);
     queues.delete(name);
@@ -69,7 +72,7 @@ export class QueueSet {
     // What a shard could not sync is about to be deleted.
     await this.#shards!.follow().catch(expected);
     this.system.meters.forgetQueue(name);
-    await storage.deleteQueue(name);
+    await this.#storage!.deleteQueue(name);
   }
 
   async backUp(target: string): Promise<void> {
@@ -92,6 +95,19 @@ export class QueueSet {
     this.#shards =
       system.cluster?.shardsOn(storage as ClusterStorage) ??
       new (await loadEngine()).OwnShards(system, storage);
+  }
+
+  /** Without queues the directory is not opened, and must not be made. */
+  async #hasData({ dataDir }: Settings): Promise<boolean> {
+    const entries = await this.system.ports.disk.list(dataDir).catch(() => []);
+    return entries.some(({ name }) => name === QUEUES);
+  }
+
+  async #noteRetired({ queues }: Settings): Promise<void> {
+    const retired = (await this.#storage?.queueNames())?.filter((name) => !queues.has(name));
+    if (!retired?.length) return;
+    const problem = `These queues are stored and not configured: ${listQueues(retired)}.`;
+    this.system.logger.info({}, `${problem} Their data stays until they are deleted.`);
   }
 
   #tellRemoved(queue: string): void {

@@ -3,7 +3,6 @@ import type { ShardOptions } from '../actors/shard/shard-tools.js';
 import type { QueueSettings, Settings } from '../config/settings.js';
 import type { Claim } from '../protocols/ports.js';
 import type { ActorSystem } from './actor-system.js';
-import type { Witness } from './cluster/etcd/vetting.js';
 
 /** All that a QueueShard knows of its storage. */
 export type JournalPlace = Pick<
@@ -33,7 +32,7 @@ export interface Storage {
   /** The shards have recovered under these settings. */
   confirm(settings: Settings): Promise<void>;
   /** Configured now or not. */
-  has(queue: string): Promise<boolean>;
+  queueNames(): Promise<string[]>;
   /** Its shards on this node have stopped. Those on others get `UNKNOWN_QUEUE` from then on. */
   deleteQueue(queue: string): Promise<void>;
   /**
@@ -44,6 +43,14 @@ export interface Storage {
   backUp(target: string): Promise<void>;
   /** Every store has been released. */
   close(): Promise<void>;
+}
+
+/** One node's databases, as they prove to be the same as another's. See cluster/etcd/vetting.ts. */
+export interface Witness {
+  /** Runs `work` while each of them shows the sign. False if one may have stopped showing it. */
+  showing(sign: number, work: () => Promise<void>): Promise<boolean>;
+  /** Whether each of them shows it. */
+  sees(sign: number): Promise<boolean>;
 }
 
 /** What a node knows of its databases besides. */

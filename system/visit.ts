@@ -106,6 +106,7 @@ export class Visit {
       case 'deleteQueue':
         system.access.checkOwner(principal, 'A queue cannot be deleted');
         await system.deleteQueue(request.queue);
+        system.access.noteChange(principal, request);
         return DONE;
     }
   }

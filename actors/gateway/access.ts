@@ -4,6 +4,7 @@ import { DIGEST_BYTES, digestOf } from '../../config/credentials.js';
 import type { User } from '../../config/settings.js';
 import { findQueue, type Topology } from '../../config/topology.js';
 import { SpillwayError } from '../../protocols/errors.js';
+import type { Event } from '../../protocols/exchange.js';
 import type { Listing, Login, Principal, QueueFacts } from '../../protocols/gateway.js';
 import { MAX_NAME_LENGTH } from '../../protocols/limits.js';
 import type { Clock, Logger } from '../../protocols/ports.js';
@@ -125,6 +126,14 @@ export class Access {
     if (kind === 'owner') return;
     const fix = 'Run the command on that machine, with the data directory in place of the URL.';
     throw new SpillwayError('FORBIDDEN', `${refusal} over the network. ${fix}`);
+  }
+
+  /** Leaves a trace of what cannot be undone. A node only passes on what another has noted. */
+  noteChange(principal: Principal, request: Event & { queue: string; group?: string }): void {
+    if (principal.kind === 'node') return;
+    const { type: change, queue, group } = request;
+    const user = principal.kind === 'user' ? principal.name : undefined;
+    this.logger.info({ change, queue, group, user }, 'A caller has changed a queue or a group.');
   }
 
   listing(principal: Principal): Listing {

@@ -102,6 +102,8 @@ class Gateway implements Behaviour<GatewayProtocol> {
       case 'cancel':
         this.context.tell(router, { type: 'cancel', reader: keyOf(session, request.reader) });
         return DONE;
+      case 'purge':
+        return yield* this.#administer(session, request, this.context.ask(router, request));
       default:
         this.#check(session, ROUTER_ACTIONS[request.type], request.queue);
         return yield* this.context.ask(router, request);
@@ -111,8 +113,22 @@ class Gateway implements Behaviour<GatewayProtocol> {
   *#callOrchestrator(session: Session, request: GroupRequests['event']): Task<Event> {
     if (request.type === 'join') return yield* this.#join(session, request);
     if ('member' in request) return yield* this.#callAsMember(session, request);
+    return yield* this.#administer(
+      session,
+      request,
+      this.context.ask(session.orchestrator, request),
+    );
+  }
+
+  *#administer(
+    session: Session,
+    request: Event & { queue: string },
+    change: Task<Event>,
+  ): Task<Event> {
     this.#check(session, 'administer', request.queue);
-    return yield* this.context.ask(session.orchestrator, request);
+    const reply = yield* change;
+    this.options.access.noteChange(session.principal, request);
+    return reply;
   }
 
   #check({ principal }: Session, action: Action, queue: string): QueueFacts {
@@ -251,7 +267,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
   }
 }
 
-const ROUTER_ACTIONS = { findEnd: 'consume', stats: 'measure', purge: 'administer' } as const;
+const ROUTER_ACTIONS = { findEnd: 'consume', stats: 'measure' } as const;
 
 function keyOf({ id }: Session, reader: ReaderKey): string {
   return `${id} ${String(reader)}`;

@@ -1,15 +1,5 @@
 import fs from 'node:fs';
-import {
-  mkdir,
-  open,
-  readdir,
-  readFile,
-  realpath,
-  rename,
-  rm,
-  stat,
-  writeFile,
-} from 'node:fs/promises';
+import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { DirectoryEntry, Disk } from '../../protocols/ports.js';
@@ -18,6 +8,8 @@ import { claimScratch, sweepScratch } from './scratch.js';
 
 // Plain descriptors, because a FileHandle cannot be written to inline.
 const openFile = promisify(fs.open);
+const closeFile = promisify(fs.close);
+const fsync = promisify(fs.fsync);
 const writev = promisify(fs.writev);
 const read = promisify(fs.read);
 
@@ -27,9 +19,10 @@ function writeInline(file: number, buffers: readonly Uint8Array[], position: num
   return fs.writeSync(file, buffers[0]!, 0, buffers[0]!.length, position);
 }
 
-async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path, 'r');
-  await directory.sync().finally(() => directory.close());
+/** A file or a directory. Under Yarn's Plug'n'Play, a FileHandle cannot sync. */
+export async function syncPath(path: string): Promise<void> {
+  const descriptor = await openFile(path, 'r');
+  await fsync(descriptor).finally(() => closeFile(descriptor));
 }
 
 /** Each new directory is an entry in its parent, which has to be synced to survive power loss. */
@@ -37,7 +30,7 @@ async function makeDirectory(path: string): Promise<void> {
   const outermost = await mkdir(path, { recursive: true, mode: 0o700 });
   if (!outermost) return;
   for (let created = path; created.length >= outermost.length; created = dirname(created)) {
-    await syncDirectory(dirname(created));
+    await syncPath(dirname(created));
   }
 }
 
@@ -58,7 +51,7 @@ function realPath(path: string): Promise<string> {
 export const systemDisk: Disk = {
   open: (path) => openFile(path, 'r+'),
   openInline: (path) => fs.openSync(path, 'r+'),
-  close: promisify(fs.close),
+  close: closeFile,
   closeInline: fs.closeSync,
   write: async (file, buffers, position) => (await writev(file, buffers, position)).bytesWritten,
   writeInline,
@@ -74,7 +67,7 @@ export const systemDisk: Disk = {
   remove: (path) => rm(path, { recursive: true, force: true }),
   makeDirectory,
   list,
-  syncDirectory,
+  syncDirectory: syncPath,
   realPath,
 
   lock: lockToWrite,

@@ -1,7 +1,7 @@
 /** The configuration with which a command opens a directory. */
 import { type Config, readSettings } from '../../config/index.js';
 import type { FilterField } from '../../config/settings.js';
-import { findQueue } from '../../config/topology.js';
+import { checkStored, findQueue } from '../../config/topology.js';
 import { quote } from '../../protocols/text.js';
 import type { Catalog } from '../catalog.js';
 import { CATALOG } from '../data-directory.js';
@@ -29,8 +29,13 @@ export async function changingConfig(
   unconfigured = false,
 ): Promise<Config> {
   const settings = await readSettings(config);
-  const catalog = unconfigured ? await readCatalog(settings.dataDir) : undefined;
-  if (!catalog?.queues.some(({ name }) => name === queue)) findQueue(settings, queue);
+  const catalog = unconfigured && (await readCatalog(settings.dataDir));
+  if (catalog)
+    checkStored(
+      catalog.queues.map(({ name }) => name),
+      queue,
+    );
+  else findQueue(settings, queue);
   return config;
 }
 

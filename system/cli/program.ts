@@ -49,6 +49,10 @@ export function buildProgram(): Command {
           text
             .replace(/(unknown option '--[^=]*)=.*'/s, "$1'")
             .replace(/unknown option '--password'.*/s, '$&Put the password in SPILLWAY_PASSWORD.\n')
+            .replace(
+              /unknown option '--url'.*/s,
+              '$&This command needs the data directory: run it on that machine.\n',
+            )
             .split('\n')
             .map(printable)
             .join('\n')

@@ -20,12 +20,13 @@ interface Branch {
   readonly twigs: readonly Branch[];
 }
 
+const require = createRequire(import.meta.url);
 let measure: typeof stringWidth | undefined;
 
 /** Most lines are plain, and measuring them would take most of the time. So would loading the measure. */
 function widthOf(text: string): number {
   if (/^[ -~│├└─…]*$/.test(text)) return text.length;
-  measure ??= createRequire(import.meta.url)('string-width') as typeof stringWidth;
+  measure ??= require('string-width') as typeof stringWidth;
   return measure(text);
 }
 

@@ -28,6 +28,7 @@ describe('spillway purge and delete', () => {
     await cli.output(['purge', 'q', '--yes']);
     const { messages, groups } = await system.queue('q').stats();
     assert.deepEqual([messages, Object.keys(groups)], [0, ['billing']]);
+    assert(cli.sandbox().logs.some(({ change, queue }) => change === 'purge' && queue === 'q'));
     assert.deepEqual(await payloads(system, 'other'), ['other']);
     await system.close();
     await cli.output(['purge', 'other', '--yes', '-c', cli.configure({ queues: ['other'] })]);
@@ -45,13 +46,23 @@ describe('spillway purge and delete', () => {
     assert.deepEqual(await payloads(system, 'other'), ['other']);
   });
 
+  it('delete takes the last queue, which a start names while it is not configured', async () => {
+    await (await filled()).close();
+    await (await cli.start({ queues: ['other'] })).close();
+    assert(cli.sandbox().logs.some(({ message }) => /not configured: "q"\./.test(message)));
+    const config = ['-c', cli.configure({ queues: [] })];
+    for (const name of ['q', 'other']) await cli.output(['delete', name, '--yes', ...config]);
+    assert.deepEqual(readdirSync(join(cli.dataDir(), 'queues')), []);
+  });
+
   it('delete takes a queue that is no longer configured, or is damaged, where nothing runs', async () => {
     await (await filled()).close();
     const queues = join(cli.dataDir(), 'queues');
     const config = ['-c', cli.configure({ queues: ['other'] })];
     assert.equal(await cli.output(['delete', 'q', '--yes', ...config]), 'Deleted the queue "q".\n');
     assert.deepEqual(readdirSync(queues), ['other']);
-    assertFailed(await cli.run(['delete', 'q', '--yes', ...config]), 1, /UNKNOWN_QUEUE/);
+    assertFailed(await cli.run(['delete', 'q', '--yes', ...config]), 1, /data of "other"/);
+    assertFailed(await cli.run(['delete', 'q', '--url', 'http://a']), 2, /on that machine/);
 
     rmSync(join(queues, 'other', 'core-1'), { recursive: true });
     await cli.output(['delete', 'other', '--yes', ...config]);

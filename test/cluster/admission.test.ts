@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict';
 import { Etcd3 } from 'etcd3';
 import { startEtcd } from '../../scripts/servers/etcd.js';
+import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
 import { SystemClock } from '../../system/adapters/clock.js';
 import { Proxy } from '../net/proxy.js';
-import { KiB, oneQueue } from '../support/queues.js';
+import { KiB, oneQueue, THREE_SHARDS } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
 import { failure, nodesOf, useSandbox } from '../support/sandbox.js';
 import { eventually } from './owners.js';
+import { Proxy as PostgresProxy } from './postgres-proxy.js';
 import { usePostgres } from './postgres.js';
 
 describe('a node that joins a cluster', () => {
@@ -15,6 +17,15 @@ describe('a node that joins a cluster', () => {
   const on = (journal) => ({ ...oneQueue(), journal });
   const nodeCount = (node) => nodesOf(node, 'Cluster')[0].details.nodes.length;
   const says = (node, pattern) => eventually(() => pattern.test(node.dump().diagnosis));
+
+  /** A database in which a cluster has run, and a copy of it. */
+  async function twins(configOf = on) {
+    const original = await rig.database('original');
+    await (await rig.start(configOf(original))).close();
+    await rig.server.query('drop database if exists copied with (force)');
+    await rig.server.query('create database copied template original');
+    return { original, copy: original.replace(/original$/, 'copied') };
+  }
 
   /** Gives `work` a node behind a proxy, and a second etcd that is empty. */
   async function withEmptyEtcd(work) {
@@ -51,11 +62,7 @@ describe('a node that joins a cluster', () => {
   });
 
   it("is refused with a copy of the others' database, and takes no role meanwhile", async () => {
-    const original = await rig.database('original');
-    await (await rig.start(on(original))).close();
-    await rig.server.query('drop database if exists copied');
-    await rig.server.query('create database copied template original');
-    const copy = original.replace(/original$/, 'copied');
+    const { original, copy } = await twins();
     const node = await sandbox().start(rig.config(on(copy)), { instance: 'restored' });
     await node.queue('q').publish({ payload: 'kept' });
     await eventually(() =>
@@ -73,6 +80,86 @@ describe('a node that joins a cluster', () => {
     assert.deepEqual(await readPayloads(second.queue('q')), ['kept']);
   });
 
+  it("is refused if one shard's database alone is a copy", async () => {
+    const configOf = (c) => ({
+      ...on({ a: rig.server.url, b: rig.server.url, c }),
+      sharding: THREE_SHARDS,
+    });
+    const { original, copy } = await twins(configOf);
+    await rig.start(configOf(original));
+    await assert.rejects(rig.start(configOf(copy)), failure('LAYOUT_CHANGED', /a copy/));
+  });
+
+  it('waits out a member that gives no answer, so that of two on twins one is refused', async () => {
+    const { original, copy } = await twins();
+    const config = rig.config(on(original));
+    const proxy = await Proxy.to(config.cluster.etcd.endpoints[0]);
+    config.cluster.etcd.endpoints = [proxy.url];
+    try {
+      await using silent = await sandbox().start(config);
+      await silent.queue('q').stats();
+      Object.assign(proxy, { refusing: true }).cut();
+      const starts = await Promise.allSettled([original, copy].map((one) => rig.start(on(one))));
+      assert.deepEqual(starts.map(({ reason }) => reason?.code).sort(), [
+        'LAYOUT_CHANGED',
+        undefined,
+      ]);
+      proxy.refusing = false;
+    } finally {
+      proxy.close();
+    }
+  });
+
+  it('stays out when it comes back to a cluster that has gone on with a copy', async () => {
+    const { original, copy } = await twins();
+    const config = rig.config(on(original));
+    const proxy = await Proxy.to(config.cluster.etcd.endpoints[0]);
+    config.cluster.etcd.endpoints = [proxy.url];
+    try {
+      await using away = await sandbox().start(config);
+      await away.queue('q').publish({ payload: 'kept' });
+      Object.assign(proxy, { refusing: true }).cut();
+      const restored = await rig.start(on(copy));
+      proxy.refusing = false;
+      await says(away, /Could not join the cluster again: .* a copy/);
+      assert.deepEqual(nodesOf(away, 'Shard'), []);
+      await restored.close();
+      assert.deepEqual(await readPayloads(away.queue('q')), ['kept']);
+    } finally {
+      proxy.close();
+    }
+  });
+
+  it('joins although the connection that held its sign breaks', async () => {
+    await rig.start();
+    const proxy = await PostgresProxy.before(rig.server);
+    try {
+      const [node] = await Promise.all([
+        rig.start(on(proxy.url)),
+        proxy.loseRequest('pg_advisory_unlock'),
+      ]);
+      assert.equal(nodeCount(node), 2);
+      await node.close();
+    } finally {
+      await proxy.close();
+    }
+  });
+
+  it('joins on a promoted standby, while an idle member is still on the old primary', async () => {
+    const primary = await startPostgres();
+    try {
+      const standby = await primary.addStandby();
+      await using idle = await rig.start(on(urlOfAll(primary, standby)));
+      await idle.queue('q').stats();
+      await standby.promote();
+      await using node = await rig.start(on(urlOfAll(standby, primary)));
+      assert.equal(nodeCount(node), 2);
+      await primary.kill();
+    } finally {
+      await primary.stop();
+    }
+  });
+
   it('is refused with another database after etcd has come back empty', () =>
     withEmptyEtcd(async ({ switchOver, startThere, admin, key }) => {
       switchOver();
@@ -87,8 +174,8 @@ describe('a node that joins a cluster', () => {
       await stray.queue('q').stats();
       switchOver();
       await says(node, /other databases than this cluster began with/);
+      assert.equal(nodeCount(node), 0);
       const publishing = node.queue('q').publish({ payload: 'second' });
-      assert.equal((await stray.queue('q').stats()).messages, 0);
       await stray.close();
       await admin.delete().key(key);
       await publishing;

@@ -6,7 +6,7 @@ const say = async (...line) => console.log(JSON.stringify(line));
 const log = () => undefined;
 await Ownership.join({
   storageMark: 'one',
-  witness: { showing: (_, work) => work(), sees: async () => true },
+  witness: { showing: (_, work) => work().then(() => true), sees: async () => true },
   ...options,
   logger: {
     info: log,

@@ -51,7 +51,7 @@ export function useOwners() {
     const logger = { info: log, warn: log, error: log };
     owner.ownership = await Ownership.join({
       storageMark: 'one',
-      witness: { showing: (_, work) => work(), sees: async () => true },
+      witness: { showing: (_, work) => work().then(() => true), sees: async () => true },
       ...optionsOf(etcd, name, more),
       logger,
       listener,

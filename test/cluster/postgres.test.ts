@@ -137,7 +137,7 @@ describe('queues in PostgreSQL', () => {
       await owner.index.put([[`${owner.indexPath}/a/b`, Buffer.from('value')]]);
       const other = await node();
       await other.storage.deleteQueue('q');
-      assert.equal(await other.storage.has('q'), false);
+      assert.deepEqual(await other.storage.queueNames(), []);
       await other.adopt();
       await assert.rejects(owner.write(1, 'late'), failure('UNKNOWN_QUEUE'));
       await assert.rejects(owner.create(), failure('UNKNOWN_QUEUE'));
@@ -523,7 +523,7 @@ describe('queues in PostgreSQL', () => {
     it('is made once by nodes that start together', async () => {
       const names = range(4).map((number) => `q${number}`);
       const nodes = await Promise.all(names.map((name) => adopt({ queues: [name, 'shared'] })));
-      for (const name of [...names, 'shared']) assert(await nodes[0].storage.has(name));
+      assert.deepEqual((await nodes[0].storage.queueNames()).sort(), [...names, 'shared']);
       assert.equal(await rig.rows('journals'), 5);
     });
 

@@ -178,6 +178,7 @@ describe('sw.handler', () => {
         assert.equal((await at('?x=1')).headers.location, './queues/');
         assert.match((await at('/')).body, /<title>/);
         assert.match((await at('/metrics')).body, /^# HELP/);
+        assert.equal((await at('/healthz/')).body, 'ok\n');
         assert.match((await at(`/${MAIN_SCRIPT}`)).body, /view\.json/);
       } finally {
         server.close();

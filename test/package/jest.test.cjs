@@ -1,7 +1,8 @@
 /** A user's test under Jest, with no configuration. scripts/check-package.sh runs it beside an installed copy. */
-/* global afterEach, beforeEach, expect, fetch, jest, require, test */
+/* global afterEach, beforeEach, expect, fetch, jest, require, structuredClone, test */
 /* eslint-disable @typescript-eslint/no-require-imports */
 const { mkdtempSync, statSync } = require('node:fs');
+const { inspect } = require('node:util');
 const { formatDump, start } = require('spillway');
 const { connect } = require('spillway/client');
 
@@ -16,11 +17,14 @@ const firstPayload = (queue) =>
 
 test("queues take Node's own objects, here and over the network", async () => {
   const listed = await (await fetch(`${sw.url}/v1/queues`)).json();
-  const payload = { listed, changed: statSync('.').mtime };
+  const numbers = [Float32Array.of(1.5), BigInt64Array.of(2n), structuredClone(Int16Array.of(3))];
+  const payload = { listed, changed: statSync('.').mtime, numbers };
   const remote = await connect(sw.url);
   await remote.queue('q').publish({ payload });
   await remote.close();
-  expect(await firstPayload(sw.queue('q'))).toEqual(payload);
+  expect(inspect(await firstPayload(sw.queue('q')), { depth: 9 })).toBe(
+    inspect(payload, { depth: 9 }),
+  );
 });
 
 test('what is loaded at its first use loads', async () => {
@@ -37,9 +41,11 @@ test('a system runs with a faked Date', async () => {
     `set${kind}`,
     `clear${kind}`,
   ]);
+  const real = new Date();
   jest.useFakeTimers({ doNotFake: [...timers, 'nextTick', 'queueMicrotask', 'performance'] });
   jest.setSystemTime(new Date('2040-01-01'));
-  await sw.queue('q').publish({ payload: 'tea' });
+  await sw.queue('q').publish({ payload: [real, new Date(), statSync('.').mtime] });
   const { messages } = await sw.queue('q').subscribe({ minBatch: 1 }).poll();
   expect(messages[0].timestamp).toBe(Date.parse('2040-01-01'));
+  expect(messages[0].payload.map(Number)).toEqual([+real, Date.now(), +statSync('.').mtime]);
 });

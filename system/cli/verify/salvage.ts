@@ -4,7 +4,7 @@
  */
 import { randomInt } from 'node:crypto';
 import { constants, existsSync } from 'node:fs';
-import { copyFile, open, readFile, rename } from 'node:fs/promises';
+import { copyFile, readFile, rename } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Note, OpeningNote } from '../../../actors/shard/format/frame.js';
 import { FrameWriter } from '../../../actors/shard/format/frame-writer.js';
@@ -15,16 +15,11 @@ import {
 } from '../../../actors/shard/format/segment-file.js';
 import { HEAD_FILE, headFile } from '../../../actors/shard/journal/head.js';
 import { UNFINISHED_SUFFIX } from '../../../actors/shard/upkeep/compaction.js';
-import { systemDisk } from '../../adapters/disk.js';
+import { syncPath, systemDisk } from '../../adapters/disk.js';
 import { writeSynced } from '../../durable-files.js';
 import type { Examination, ExaminedSegment, Gap } from './examination.js';
 
 export type Place = Pick<OpeningNote, 'bucketCount' | 'buckets' | 'partitions' | 'disabledFilters'>;
-
-async function syncFile(path: string): Promise<void> {
-  await using file = await open(path, 'r');
-  await file.sync();
-}
 
 /** Makes durable copies of those of the files that exist. */
 export async function setAside(paths: readonly string[], aside: string): Promise<void> {
@@ -32,7 +27,7 @@ export async function setAside(paths: readonly string[], aside: string): Promise
   for (const path of paths.filter((one) => existsSync(one))) {
     const copy = join(aside, basename(path));
     await copyFile(path, copy, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-    await syncFile(copy);
+    await syncPath(copy);
   }
   await systemDisk.syncDirectory(aside);
 }

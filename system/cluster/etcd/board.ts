@@ -1,7 +1,7 @@
 import type { EtcdClient } from '../../../config/etcd/client.js';
 import { Mirror, type Outage } from '../../../config/etcd/mirror.js';
-import { messageOf } from '../../../protocols/errors.js';
-import { ETCD_CALL_MS, ETCD_RETRY_MS } from '../../../protocols/limits.js';
+import { hasCode, messageOf } from '../../../protocols/errors.js';
+import { ETCD_CALL_MS, ETCD_PATIENCE_MS, ETCD_RETRY_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { Conditions } from './conditions.js';
 import { checkPairing, PAIRING } from './pairing.js';
@@ -14,7 +14,7 @@ export class Board {
   roster = rosterOf(new Map());
   closed = false;
   #refusal = '';
-  #refusedAtMs = -Infinity;
+  #refusalEndsAtMs = -Infinity;
 
   constructor(
     readonly client: EtcdClient,
@@ -31,7 +31,7 @@ export class Board {
 
   /** Why writes fail, while they are tried and etcd can be read. */
   get refusal(): string | undefined {
-    return performance.now() - this.#refusedAtMs < ETCD_CALL_MS ? this.#refusal : undefined;
+    return performance.now() < this.#refusalEndsAtMs ? this.#refusal : undefined;
   }
 
   key(name: string): string {
@@ -61,9 +61,14 @@ export class Board {
   async written(write: Promise<unknown>): Promise<void> {
     try {
       await write;
+      this.#refusalEndsAtMs = -Infinity;
     } catch (error) {
-      this.#noteRefusal(messageOf(error));
-      await this.conditions.until(() => false, ETCD_RETRY_MS);
+      // Only an operator can end that, and each try adds revisions to etcd.
+      const unwelcome = hasCode(error, 'LAYOUT_CHANGED');
+      const pauseMs = unwelcome ? ETCD_PATIENCE_MS : ETCD_RETRY_MS;
+      const deed = unwelcome ? 'join the cluster again' : 'write to etcd';
+      this.#noteRefusal(`Could not ${deed}: ${messageOf(error)}`, pauseMs);
+      await this.conditions.until(() => false, pauseMs);
     }
   }
 
@@ -73,12 +78,11 @@ export class Board {
   }
 
   /** An etcd that can be read may still refuse writes: it is full, or the user has lost a right. */
-  #noteRefusal(problem: string): void {
+  #noteRefusal(refusal: string, pauseMs: number): void {
     if (this.mirror.outage || this.closed) return;
-    const refusal = `Could not write to etcd: ${problem}`;
     if (refusal !== this.refusal) this.log('warn', refusal);
     this.#refusal = refusal;
-    this.#refusedAtMs = performance.now();
+    this.#refusalEndsAtMs = performance.now() + pauseMs + ETCD_CALL_MS;
   }
 
   #logOutage(outage: Outage | undefined): void {

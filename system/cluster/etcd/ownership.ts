@@ -8,12 +8,13 @@ import type { EtcdSettings } from '../../../config/settings.js';
 import { hasCode, messageOf } from '../../../protocols/errors.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { quote } from '../../../protocols/text.js';
+import type { Witness } from '../../storage.js';
 import { Board } from './board.js';
 import { Registration } from './registration.js';
 import { type Claim, type Member, type NodeRecord, ROLES, rosterOf } from './roster.js';
 import { Setbacks } from './setbacks.js';
 import { targetsOf } from './targets.js';
-import { Vetting, type Witness } from './vetting.js';
+import { Vetting } from './vetting.js';
 
 export interface ClusterNode {
   readonly name: string;
@@ -55,7 +56,7 @@ export interface OwnershipState {
   /** In ms since the epoch. */
   readonly unreachableSince: number | undefined;
   readonly problem: string | undefined;
-  /** Why etcd, which can be read, takes no write. */
+  /** Why its writes to an etcd that can be read, or its joining again, fail. */
   readonly refusal: string | undefined;
   /** False from the loss of a lease until the node has a new one. */
   readonly registered: boolean;
@@ -95,8 +96,10 @@ export class Ownership {
       this.#targets = targetsOf(this.#board.roster);
       this.#reconcile();
     });
-    this.#registration = new Registration(this.#board, options.node.name, () => this.#record());
     this.#vetting = new Vetting(this.#board, options.witness, () => this.#reconcile());
+    this.#registration = new Registration(this.#board, this.#vetting, options.node.name, () =>
+      this.#record(),
+    );
   }
 
   /** Resolves once the node is registered. After a kill, that waits out the old lease. */
@@ -178,8 +181,7 @@ export class Ownership {
     await patiently(() => board.mirror.read());
     board.mirror.follow();
     board.refresh();
-    await this.#registration.awaitName();
-    await this.#vetting.pass(() => this.#registration.begin());
+    await this.#registration.begin();
     setImmediate(() => {
       if (this.#phase === 'joining') this.#phase = 'serving';
       board.refresh();
@@ -230,7 +232,7 @@ export class Ownership {
     const own = self && claim?.owner === self ? claim : undefined;
     const usable = own && own.revision !== role.spent;
     const target = this.#targets.get(role.name) ?? self;
-    const wanted = this.#phase === 'serving' && target === self;
+    const wanted = this.#phase === 'serving' && this.#vetting.passed && target === self;
     if (role.held) {
       if (!usable || own.revision !== role.held) this.#call(role, () => this.#drop(role, 'lost'));
       else if (!wanted) this.#call(role, () => this.#drop(role, 'handOver'));

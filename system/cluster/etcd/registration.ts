@@ -6,6 +6,7 @@ import { quote } from '../../../protocols/text.js';
 import type { Board } from './board.js';
 import { Lease } from './lease.js';
 import { type Member, NODES, type NodeRecord } from './roster.js';
+import type { Vetting } from './vetting.js';
 
 /** Keeps a node's own key in etcd in place and up to date, under a lease. */
 export class Registration {
@@ -15,6 +16,7 @@ export class Registration {
 
   constructor(
     private readonly board: Board,
+    private readonly vetting: Vetting,
     private readonly name: string,
     /** What the key should say now. */
     private readonly record: () => NodeRecord,
@@ -26,16 +28,13 @@ export class Registration {
   }
 
   /** After a kill, this waits out the old lease. */
-  async awaitName(): Promise<void> {
+  async begin(): Promise<void> {
     const { board } = this;
     // A new leader of etcd gives every lease its full time again, hence the margin.
     const waitMs = (this.#namesake?.leaseTtlMs ?? 0) + ETCD_PATIENCE_MS;
     if (this.#namesake) board.log('info', 'Waiting for the lease of an earlier node of this name.');
     await board.conditions.until(() => !this.#namesake, waitMs, { keepAlive: true });
-  }
-
-  begin(): Promise<void> {
-    return patiently(() => this.#register(true));
+    await patiently(() => this.#register(true));
   }
 
   /** Starts the write that the key needs, if any, and calls back when that has ended. */
@@ -60,6 +59,17 @@ export class Registration {
   }
 
   async #register(keepAlive: boolean): Promise<void> {
+    try {
+      await this.vetting.pass(() => this.#createKey(keepAlive), keepAlive);
+    } catch (error) {
+      await this.lease?.end();
+      await this.board.conditions.until(() => !this.self, ETCD_CALL_MS, { keepAlive });
+      this.lease = undefined;
+      throw error;
+    }
+  }
+
+  async #createKey(keepAlive: boolean): Promise<void> {
     const { client, conditions } = this.board;
     const lease = await Lease.grant(client, this.record().leaseTtlMs);
     try {

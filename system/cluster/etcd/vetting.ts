@@ -5,18 +5,11 @@
  */
 import { randomInt } from 'node:crypto';
 import { SpillwayError } from '../../../protocols/errors.js';
-import { ETCD_CALL_MS } from '../../../protocols/limits.js';
+import { OUTAGE_MS } from '../../../protocols/limits.js';
 import { quote } from '../../../protocols/text.js';
+import type { Witness } from '../../storage.js';
 import type { Board } from './board.js';
 import type { Member, NodeRecord } from './roster.js';
-
-/** One node's databases. */
-export interface Witness {
-  /** Runs `work` while each of them shows the sign. */
-  showing<Result>(sign: number, work: () => Promise<Result>): Promise<Result>;
-  /** Whether each of them shows it. */
-  sees(sign: number): Promise<boolean>;
-}
 
 export class Vetting {
   #sign: number | undefined;
@@ -35,24 +28,37 @@ export class Vetting {
     return { sign: this.#sign, seen: signs(true), unseen: signs(false) };
   }
 
-  /** Members that give no verdict in time are dead, or have no database, and so store nothing. */
-  async pass(register: () => Promise<void>): Promise<void> {
+  /** Until it has passed, a node takes no role and judges no other. */
+  get passed(): boolean {
+    return this.#sign === undefined;
+  }
+
+  /** Where nobody has passed, the eldest needs no verdict. So a member that is dead is waited out. */
+  async pass(register: () => Promise<void>, keepAlive: boolean): Promise<void> {
     const sign = (this.#sign = randomInt(2 ** 31));
     const members = (): readonly Member[] => this.board.roster.members;
-    const decided = (): boolean =>
-      members()[0]?.sign === sign ||
-      members().some(({ seen, unseen }) => [...seen, ...unseen].includes(sign));
-    const doubter = await this.witness.showing(sign, async () => {
+    let judge: Member | undefined;
+    const judged = (): boolean => {
+      const [eldest] = members();
+      const founding = members().every((member) => member.sign !== undefined);
+      if (founding && eldest?.sign === sign) judge = eldest;
+      else judge = members().find(({ seen, unseen }) => [...seen, ...unseen].includes(sign));
+      return judge !== undefined;
+    };
+    const shown = await this.witness.showing(sign, async () => {
       await register();
-      await this.board.conditions.until(decided, ETCD_CALL_MS, { keepAlive: true });
-      return members().find(({ unseen }) => unseen.includes(sign));
+      const waitMs = Math.max(...members().map(({ leaseTtlMs }) => leaseTtlMs)) + OUTAGE_MS;
+      await this.board.conditions.until(judged, waitMs, { keepAlive });
     });
-    if (doubter) throw otherDatabase(doubter);
+    const doubted = judge?.unseen.includes(sign);
+    if (!judge || (doubted && !shown)) throw unchecked();
+    if (doubted) throw otherDatabase(judge);
     this.#sign = undefined;
   }
 
   /** Looks for the signs that are new, and forgets those that are gone. */
   judge(self: Member | undefined): void {
+    if (!this.passed) return;
     const others = this.board.roster.members.filter((member) => member !== self);
     const signs = others.flatMap(({ sign }) => sign ?? []);
     for (const sign of this.#verdicts.keys())
@@ -71,7 +77,15 @@ export class Vetting {
 function otherDatabase({ name }: Member): SpillwayError {
   return new SpillwayError(
     'LAYOUT_CHANGED',
-    `cluster.journal names another database than the node ${quote(name)} uses, such as a copy of it. ` +
+    `cluster.journal names another database than the node ${quote(name)} uses, such as a copy of it, ` +
+      'or a standby that was promoted beside its primary. ' +
       'Give every node the same. To change to a copy, stop all nodes first.',
+  );
+}
+
+function unchecked(): SpillwayError {
+  return new SpillwayError(
+    'UNAVAILABLE',
+    'No running node could confirm that this one has the same database. Check that they reach PostgreSQL, and stop one that cannot.',
   );
 }

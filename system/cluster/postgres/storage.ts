@@ -3,8 +3,7 @@ import type { Settings } from '../../../config/settings.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import type { Claim } from '../../../protocols/ports.js';
 import type { ActorSystem } from '../../actor-system.js';
-import type { ClusterStorage, ShardStore, Storage } from '../../storage.js';
-import type { Witness } from '../etcd/vetting.js';
+import type { ClusterStorage, ShardStore, Storage, Witness } from '../../storage.js';
 import { ClockCheck } from './clock-check.js';
 import { NodeDirectory } from './node-directory.js';
 import { halfMigrated, type Registration, Registry, without } from './registry.js';
@@ -74,8 +73,8 @@ export class PostgresStorage implements ClusterStorage {
     return Promise.resolve();
   }
 
-  async has(queue: string): Promise<boolean> {
-    return (await this.registry.read())?.queues.some(({ name }) => name === queue) ?? false;
+  async queueNames(): Promise<string[]> {
+    return (await this.registry.read())?.queues.map(({ name }) => name) ?? [];
   }
 
   async deleteQueue(queue: string): Promise<void> {

@@ -1,5 +1,4 @@
-import { SpillwayError } from '../../../protocols/errors.js';
-import type { Witness } from '../etcd/vetting.js';
+import type { Witness } from '../../storage.js';
 import type { Database } from './database.js';
 
 /** Shared, since two URLs may lead to one database. */
@@ -10,32 +9,36 @@ const FIND = `
   select from pg_locks
   where locktype = 'advisory' and classid = ${LOCK_CLASS}::oid and objid = $1
     and database = (select oid from pg_database where datname = current_database())`;
+const WRITE = 'update spillway.version set version = version';
 
 /** A sign is an advisory lock, which no backup and no standby has. */
 export function witnessOf(databases: readonly Database[]): Witness {
   return {
     showing: (sign, work) => show(databases, sign, work),
-    async sees(sign) {
-      const found = await Promise.all(databases.map((database) => database.query(FIND, [sign])));
-      return found.every((rows) => rows.length > 0);
-    },
+    sees: async (sign) =>
+      (await Promise.all(databases.map((one) => has(one, sign)))).every(Boolean),
   };
 }
 
-async function show<Result>(
+async function has(database: Database, sign: number): Promise<boolean> {
+  const look = async (): Promise<boolean> => (await database.query(FIND, [sign])).length > 0;
+  if (await look()) return true;
+  // A deposed primary still answers reads. A write is what leads a node away from it.
+  await database.query(WRITE);
+  return look();
+}
+
+async function show(
   [database, ...others]: readonly Database[],
   sign: number,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  if (!database) return work();
+  work: () => Promise<void>,
+): Promise<boolean> {
+  if (!database) return work().then(() => true);
   return database.run(async (connection) => {
     await connection.query(SHOW, [sign]);
-    return show(others, sign, work).finally(() =>
-      connection.query(HIDE, [sign]).catch(() => {
-        // The sign has gone with the session, maybe before anybody looked.
-        const problem = `${database.title} closed the connection while this node joined.`;
-        throw new SpillwayError('UNAVAILABLE', `${problem} Start it again.`);
-      }),
-    );
+    const showing = show(others, sign, work);
+    await Promise.allSettled([showing]);
+    const [hidden] = await Promise.allSettled([connection.query(HIDE, [sign])]);
+    return (await showing) && hidden.status === 'fulfilled';
   });
 }

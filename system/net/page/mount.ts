@@ -18,7 +18,8 @@ export async function serveMounted(
   request: Request,
   response: ServerResponse,
 ): Promise<void> {
-  const route = routeAtEnd(pathOf(request.url)) ?? '/';
+  // A probe with a slash too many must not take the page for a sign of health.
+  const route = routeAtEnd(pathOf(request.url).replace(/(?<=\/healthz)\/$/, '')) ?? '/';
   const lastSegment = pathOf(request.originalUrl ?? request.url).replace(/^.*\//, '');
   if (route !== '/' || lastSegment === '')
     return send(

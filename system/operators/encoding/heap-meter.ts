@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { MAX_ACCUMULATOR_VALUES, MAX_VALUE_DEPTH } from '../../../protocols/limits.js';
 
 // What 64-bit V8 takes, rounded up. Collections include the room that they keep for growing.
@@ -61,12 +62,14 @@ export class HeapMeter {
   protected weighObject(value: object, depth: number): number {
     if (ArrayBuffer.isView(value)) return this.#weighView(value);
     if (Array.isArray(value)) return this.#weighEach(value, FIELD_BYTES, depth);
-    if (value instanceof Set) return this.#weighEach(value, ENTRY_BYTES, depth);
-    if (value instanceof Map) {
+    // The checks that also hold for another realm's values are native calls.
+    const special = Object.getPrototypeOf(value) !== Object.prototype;
+    if (special && types.isSet(value)) return this.#weighEach(value, ENTRY_BYTES, depth);
+    if (special && types.isMap(value)) {
       const keyBytes = this.#weighEach(value.keys(), 0, depth);
       return keyBytes + this.#weighEach(value.values(), ENTRY_BYTES, depth);
     }
-    let sizeBytes = value instanceof Date ? 2 * OBJECT_BYTES : OBJECT_BYTES;
+    let sizeBytes = special && types.isDate(value) ? 2 * OBJECT_BYTES : OBJECT_BYTES;
     let fields = 0;
     for (const key in value) {
       sizeBytes += ++fields > SHAPED_FIELDS ? ENTRY_BYTES + STRING_BYTES + key.length : FIELD_BYTES;
