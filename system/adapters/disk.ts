@@ -9,7 +9,6 @@ import { claimScratch, sweepScratch } from './scratch.js';
 // Plain descriptors, because a FileHandle cannot be written to inline.
 const openFile = promisify(fs.open);
 const closeFile = promisify(fs.close);
-const fsync = promisify(fs.fsync);
 const writev = promisify(fs.writev);
 const read = promisify(fs.read);
 
@@ -22,7 +21,7 @@ function writeInline(file: number, buffers: readonly Uint8Array[], position: num
 /** A file or a directory. Under Yarn's Plug'n'Play, a FileHandle cannot sync. */
 export async function syncPath(path: string): Promise<void> {
   const descriptor = await openFile(path, 'r');
-  await fsync(descriptor).finally(() => closeFile(descriptor));
+  await promisify(fs.fsync)(descriptor).finally(() => closeFile(descriptor));
 }
 
 /** Each new directory is an entry in its parent, which has to be synced to survive power loss. */

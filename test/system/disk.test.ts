@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
-import promises from 'node:fs/promises';
-import { syncBuiltinESMExports } from 'node:module';
+import fs from 'node:fs';
 import { join } from 'node:path';
 import { systemDisk } from '../../system/adapters/disk.js';
 import { useSandbox } from '../support/sandbox.js';
@@ -10,16 +9,17 @@ describe('the real disk', () => {
 
   it('syncs the parent of every directory that it makes', async () => {
     const { directory } = sandbox();
-    const { open } = promises;
+    const { fsync } = fs;
     const synced = [];
-    promises.open = (path, flags) => (synced.push(path), open(path, flags));
-    syncBuiltinESMExports();
+    fs.fsync = (file, done) => (synced.push(fs.fstatSync(file).ino), fsync(file, done));
     try {
       await systemDisk.makeDirectory(join(directory, 'a/b/c'));
     } finally {
-      promises.open = open;
-      syncBuiltinESMExports();
+      fs.fsync = fsync;
     }
-    assert.deepEqual(synced, [join(directory, 'a/b'), join(directory, 'a'), directory]);
+    assert.deepEqual(
+      synced,
+      ['a/b', 'a', ''].map((name) => fs.statSync(join(directory, name)).ino),
+    );
   });
 });
