@@ -1,10 +1,11 @@
-/** Serves a peer's queues over HTTP, with no checks and no rights. A cursor names an open reader. */
+/** Serves a peer's queues, or the floor's, over HTTP, with no checks and no rights. A cursor names an open reader. */
 
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { type BareApi, openBareApi } from '../floors/bare-api.js';
 import type { Message, PayloadKind, Queue, QueueEngine, ReadNext } from '../queues/contender.js';
 import { loadQueueEngine } from '../queues/contender.js';
 import { LOOPBACK } from '../queues/redis-server.js';
@@ -21,11 +22,12 @@ const [engine, directory, payloadKind] = process.argv.slice(2) as [
   string,
   PayloadKind,
 ];
-const openQueue = await loadQueueEngine(engine);
-const queues = new Map<string, Promise<Queue>>();
+const openQueue =
+  engine === 'bare' ? async (own: string) => openBareApi(own) : await loadQueueEngine(engine);
+const queues = new Map<string, Promise<Queue | BareApi>>();
 const readers: ReadNext[] = [];
 
-async function poll(queue: Queue, { from, maxBatch }: Body): Promise<Polled> {
+async function poll(queue: Queue | BareApi, { from, maxBatch }: Body): Promise<Polled> {
   const index = from === 'start' ? readers.push(queue.reader({ maxBatch })) - 1 : Number(from);
   return { messages: await readers[index]!(), cursor: String(index) };
 }
@@ -36,8 +38,13 @@ async function answer(request: IncomingMessage): Promise<unknown> {
     queues.set(name, openQueue(mkdtempSync(join(directory, name)), { payloadKind }));
   const queue = await queues.get(name)!;
   if (action === 'stats') return queue.stored();
-  const body = JSON.parse(await text(request)) as Body;
+  const json = await text(request);
+  const body = JSON.parse(json) as Body;
   if (action === 'poll') return poll(queue, body);
+  if ('store' in queue)
+    return action === 'publish'
+      ? queue.store(json, [body])[0]
+      : { results: queue.store(json, body.messages) };
   await (action === 'publish' ? queue.publish(body) : queue.publishBatch(body.messages));
   return {};
 }

@@ -9,7 +9,7 @@ import { queueAt } from './client.js';
 
 const SERVER = fileURLToPath(new URL('front-server.ts', import.meta.url));
 
-export function inFrontOf(engine: 'sqlite' | 'redis'): { openQueue: OpenQueue } {
+export function inFrontOf(engine: 'sqlite' | 'redis' | 'bare'): { openQueue: OpenQueue } {
   return {
     async openQueue(directory, { payloadKind = 'string' }) {
       const { address, queue, release } = await warmed(() => {

@@ -74,6 +74,7 @@ const modules = {
   'http-spillway': () => import('../http/spillway.js'),
   'http-sqlite': async () => (await import('../http/front.js')).inFrontOf('sqlite'),
   'http-redis': async () => (await import('../http/front.js')).inFrontOf('redis'),
+  'http-bare': async () => (await import('../http/front.js')).inFrontOf('bare'),
   spillway: () => import('./spillway.js'),
   dispatch: () => import('./spillway-dispatch.js'),
   sqlite: () => import('./sqlite.js'),

@@ -6,7 +6,7 @@ import { publish, publishThenRead, readBacklog } from '../workloads/throughput.j
 import type { Load } from '../workloads/traffic.js';
 import { versus } from './versus.js';
 
-type Store = 'spillway' | 'sqlite' | 'redis';
+type Store = 'spillway' | 'sqlite' | 'redis' | 'bare';
 
 function httpRow(
   name: string,
@@ -20,7 +20,7 @@ function httpRow(
   return {
     name: `http-${name}`,
     work: `over HTTP: ${work}`,
-    ...versus({ spillway: count, sqlite: count, redis: count }, trial, 1),
+    ...versus({ spillway: count, sqlite: count, redis: count, bare: count }, trial, 1),
   };
 }
 

@@ -20,6 +20,12 @@ const POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
+const FOR_BROWSERS = {
+  'cache-control': 'no-store',
+  'content-security-policy': POLICY,
+  'cross-origin-resource-policy': 'same-origin',
+};
+
 export function textReply(status: number, text: string): Reply {
   return { status, type: 'text/plain', body: `${text}\n` };
 }
@@ -90,13 +96,13 @@ export function failureReply(
 }
 
 export function writeHead(response: ServerResponse, { status, type, body, headers }: Reply): void {
+  // No cache keeps the reply to a POST, and no page runs or embeds JSON that it may not sniff.
+  const isCall = type === 'application/json' && response.req.method === 'POST';
   response.writeHead(status, {
     'content-type': `${type}; charset=utf-8`,
     'content-length': Buffer.byteLength(body),
-    'cache-control': 'no-store',
-    'content-security-policy': POLICY,
-    'cross-origin-resource-policy': 'same-origin',
     'x-content-type-options': 'nosniff',
+    ...(isCall ? undefined : FOR_BROWSERS),
     ...headers,
   });
 }
