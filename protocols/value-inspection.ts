@@ -6,6 +6,13 @@ import { formatBytes } from './text.js';
 
 export const PLAIN_COPY = '{ ...object } makes a plain copy';
 
+/** A spread of a built-in, such as an Error or an ArrayBuffer, would lose what it holds. */
+function describeInstance(value: object): string {
+  if (types.isPromise(value)) return 'a Promise';
+  const ordinary = Object.prototype.toString.call(value) === '[object Object]';
+  return ordinary ? `an instance of a class (${PLAIN_COPY})` : 'an instance of a class';
+}
+
 function startsWithDigit(key: string): boolean {
   const code = key.charCodeAt(0);
   return code >= 0x30 && code <= 0x39;
@@ -128,8 +135,7 @@ export class ValueInspection {
 
   #visitForeign(value: object, prototype: unknown, depth: number): void {
     const local = localPrototype(prototype) ?? prototype;
-    if (local === prototype)
-      this.refuse(types.isPromise(value) ? 'a Promise' : `an instance of a class (${PLAIN_COPY})`);
+    if (local === prototype) this.refuse(describeInstance(value));
     this.#foreign = true;
     this.#visitObject(value, depth, local);
   }

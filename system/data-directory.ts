@@ -133,9 +133,22 @@ export class DataDirectory {
       this.#take(parseCatalog((await disk.readFile(file)).toString(), file));
     } else this.#unconfirmed = names.includes(QUEUES);
     if (this.#unconfirmed) await this.#checkShardNames(settings);
-    nextCatalog(this.#catalog, settings, keeperOf(settings.dataDir));
+    // With no queues, it is opened only to delete one, which has to work under any layout.
+    if (settings.queues.size > 0) nextCatalog(this.#catalog, settings, keeperOf(settings.dataDir));
     if (names.includes(DELETED)) await disk.remove(join(path, DELETED));
+    await this.#forgetDeleted();
     this.#index = await this.#openIndex();
+  }
+
+  /** A crash can come between the removal of a queue's files and that of its name. */
+  async #forgetDeleted(): Promise<void> {
+    const catalog = this.#catalog;
+    if (!catalog || catalog.queues.every(({ started }) => started)) return;
+    const stored = new Set(await this.queuesOnDisk());
+    const queues = catalog.queues.filter(
+      ({ name, started }) => started || stored.has(this.queueDirectory(name)),
+    );
+    await this.#saveIfRoom({ ...catalog, queues });
   }
 
   /** A start has to work on a full disk too, since only a running system can trim. */
@@ -180,14 +193,18 @@ export class DataDirectory {
     this.#started = new Set(catalog.queues.flatMap(({ name, started }) => (started ? [name] : [])));
   }
 
-  /** A full disk must stop neither a start nor a deletion, which are the ways to get room. */
   async #markStarted(names: ReadonlySet<string>, started: boolean): Promise<void> {
     const catalog = this.#catalog!;
     const queues = catalog.queues.map((queue) =>
       names.has(queue.name) ? { ...queue, started } : queue,
     );
+    await this.#saveIfRoom({ ...catalog, queues });
+  }
+
+  /** A full disk must stop neither a start nor a deletion, which are the ways to get room. */
+  async #saveIfRoom(catalog: Catalog): Promise<void> {
     try {
-      await onDisk('write the catalog', this.#save({ ...catalog, queues }));
+      await onDisk('write the catalog', this.#save(catalog));
     } catch (error) {
       if (expected(error).code !== 'NO_SPACE') throw error;
     }

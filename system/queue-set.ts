@@ -61,18 +61,14 @@ export class QueueSet {
 
   async delete(name: string): Promise<void> {
     const { settings } = this.topology;
-    if (!this.#storage && (await this.#hasData(settings))) await this.#open(settings);
-    checkStored((await this.#storage?.queueNames()) ?? [], name);
-    await this.#shards!.checkDeletable?.(name);
-    const queues = new Map(this.topology.queues);
-    queues.delete(name);
-    this.topology = { ...this.topology, queues };
-    await this.#tellOrchestrator();
-    this.#tellRemoved(name);
-    // What a shard could not sync is about to be deleted.
-    await this.#shards!.follow().catch(expected);
-    this.system.meters.forgetQueue(name);
-    await this.#storage!.deleteQueue(name);
+    if (this.#storage || !(await this.#hasData(settings))) return this.#delete(name);
+    await this.#open(settings);
+    try {
+      await this.#delete(name);
+    } finally {
+      await this.closeDirectory();
+      this.#storage = this.#shards = undefined;
+    }
   }
 
   async backUp(target: string): Promise<void> {
@@ -95,6 +91,20 @@ export class QueueSet {
     this.#shards =
       system.cluster?.shardsOn(storage as ClusterStorage) ??
       new (await loadEngine()).OwnShards(system, storage);
+  }
+
+  async #delete(name: string): Promise<void> {
+    checkStored((await this.#storage?.queueNames()) ?? [], name);
+    await this.#shards!.checkDeletable?.(name);
+    const queues = new Map(this.topology.queues);
+    queues.delete(name);
+    this.topology = { ...this.topology, queues };
+    await this.#tellOrchestrator();
+    this.#tellRemoved(name);
+    // What a shard could not sync is about to be deleted.
+    await this.#shards!.follow().catch(expected);
+    this.system.meters.forgetQueue(name);
+    await this.#storage!.deleteQueue(name);
   }
 
   /** Without queues the directory is not opened, and must not be made. */

@@ -53,11 +53,17 @@ export interface Witness {
   sees(sign: number): Promise<boolean>;
 }
 
+export interface Witnesses {
+  readonly all: Witness;
+  /** For a node that comes back. Another shard's database being down must not keep it out. */
+  readonly catalog: Witness;
+}
+
 /** What a node knows of its databases besides. */
 export interface ClusterStorage extends Storage {
   /** The same for all who use these databases, once `adopt` has run. */
   readonly mark: string;
-  readonly witness: Witness;
+  readonly witnesses: Witnesses;
   /** A sentence for each that has stopped answering. */
   outages(): string[];
   /** A sentence, if this node's clock is far from theirs. */

@@ -1,12 +1,13 @@
 /** A dead letter is a copy of its message, with where it came from and why in its metadata. */
 import { findQueue } from '../../config/topology.js';
-import { expected } from '../../protocols/errors.js';
+import { expected, hasCode, SpillwayError } from '../../protocols/errors.js';
 import type { Ref } from '../../protocols/exchange.js';
 import type { Buried, Bury } from '../../protocols/groups.js';
 import { MAX_POLL_BYTES } from '../../protocols/limits.js';
 import { type GroupMessage, type Message, NO_FILTER } from '../../protocols/messages.js';
 import type { Scanned, Selection, ShardPosition, ShardProtocol } from '../../protocols/shard.js';
 import { START } from '../../protocols/shard.js';
+import { quote } from '../../protocols/text.js';
 import type { Task } from '../runtime/task.js';
 import { type GroupTools, queueOf } from './group-tools.js';
 import type { Holding } from './holding.js';
@@ -117,6 +118,16 @@ export class Redriver {
   }
 
   *run(): Task {
+    try {
+      yield* this.#readAll();
+    } catch (error) {
+      // A queue that is deleted meanwhile answers as one that has closed.
+      if (hasCode(error, 'CLOSED')) findQueue(this.tools.topology(), this.deadLetter);
+      throw error;
+    }
+  }
+
+  *#readAll(): Task {
     const { scope, topology } = this.tools;
     const { shards } = findQueue(topology(), this.deadLetter);
     // A letter that fails again comes back behind these ends.
@@ -159,7 +170,14 @@ export class Redriver {
     if (metadata[`${PREFIX}queue`] !== queue || metadata[`${PREFIX}group`] !== group) return;
     const deduplicationKey = metadata[`${PREFIX}deduplicationKey`];
     const messages = [{ payload, routingKey, deduplicationKey, metadata: ownMetadata(letter) }];
-    yield* scope.ask(router, { type: 'publish', queue, messages, shardingKey, audience: group });
+    try {
+      yield* scope.ask(router, { type: 'publish', queue, messages, shardingKey, audience: group });
+    } catch (error) {
+      const { code, message } = expected(error);
+      const place = `${letter.shard}:${letter.id} of ${quote(this.deadLetter)}`;
+      const problem = `The redrive stopped at the letter ${place}, after ${this.count}.`;
+      throw new SpillwayError(code, `${problem} ${message}`);
+    }
     this.count += 1;
   }
 }

@@ -165,7 +165,9 @@ export class StoredGroup {
       yield* scope.all(checks);
     } catch (error) {
       if (!hasCode(error, 'CURSOR_INVALID')) throw error;
-      throw fenced('The queue was restored from a copy while the connection was lost');
+      throw fenced(
+        'The queue was restored from a copy, or made anew, while the connection was lost',
+      );
     }
   }
 

@@ -1,11 +1,12 @@
 /** The configuration with which a command opens a directory. */
 import { type Config, readSettings } from '../../config/index.js';
 import type { FilterField } from '../../config/settings.js';
-import { checkStored, findQueue } from '../../config/topology.js';
+import { findQueue } from '../../config/topology.js';
 import { quote } from '../../protocols/text.js';
 import type { Catalog } from '../catalog.js';
 import { CATALOG } from '../data-directory.js';
 import { Exit, Failure } from './failure.js';
+import type { Needs } from './session.js';
 import { readCatalog, readHead, refuseUnfinishedBackup, shardDirectory } from './stored.js';
 
 type QueueConfig = Exclude<NonNullable<Config['queues']>[number], string>;
@@ -22,25 +23,19 @@ async function refuseLostHeads(dataDir: string, queue: string, { layout }: Catal
   }
 }
 
+export async function openingConfig(config: Config, { bare, changes }: Needs): Promise<Config> {
+  if (bare) return { ...config, queues: [] };
+  return changes === undefined ? lookingConfig(config) : changingConfig(config, changes);
+}
+
 /** A mistyped queue is refused before the start, which would run every queue's retention. */
-export async function changingConfig(
-  config: Config,
-  queue: string,
-  unconfigured = false,
-): Promise<Config> {
-  const settings = await readSettings(config);
-  const catalog = unconfigured && (await readCatalog(settings.dataDir));
-  if (catalog)
-    checkStored(
-      catalog.queues.map(({ name }) => name),
-      queue,
-    );
-  else findQueue(settings, queue);
+async function changingConfig(config: Config, queue: string): Promise<Config> {
+  findQueue(await readSettings(config), queue);
   return config;
 }
 
 /** Drops nothing. Has those of the configured queues that are stored, with their stored filters. */
-export async function lookingConfig(config: Config): Promise<Config> {
+async function lookingConfig(config: Config): Promise<Config> {
   const { dataDir, queues: configured } = await readSettings(config);
   refuseUnfinishedBackup(dataDir);
   const catalog = await readCatalog(dataDir);

@@ -27,8 +27,8 @@ export interface Needs {
   readonly running?: boolean;
   /** The queue that it changes, for which it starts as configured. Any other command drops nothing. */
   readonly changes?: string;
-  /** That queue may be one that is stored, and no longer configured. */
-  readonly unconfigured?: boolean;
+  /** It starts no queue, so it makes none, drops no message, and takes any layout. */
+  readonly bare?: boolean;
   /** It may be the first to use the directory. */
   readonly creates?: boolean;
   /** It runs for long. If it opens the directory, it answers other commands meanwhile. */
@@ -95,7 +95,9 @@ async function join(
   const { dataDir, config } = place;
   const takeOver = (): Promise<Session | undefined> => open(place, { ...needs, lasting: true });
   const succession =
-    config && !needs.running ? new Succession(() => connectToOwner(dataDir), takeOver) : undefined;
+    config && !needs.running && !needs.bare
+      ? new Succession(() => connectToOwner(dataDir), takeOver)
+      : undefined;
   return socket.writable ? overSocket(socket, dataDir, timeout, succession) : undefined;
 }
 
@@ -132,12 +134,8 @@ async function open(place: Place, needs: Needs): Promise<Session | undefined> {
     );
   }
   const { openDirectory } = await import('./own-system.js');
-  const { changingConfig, lookingConfig } = await import('./opening-config.js');
-  const { changes } = needs;
-  const opened = await (changes === undefined
-    ? lookingConfig(config)
-    : changingConfig(config, changes, needs.unconfigured));
-  const session = await openDirectory(opened, needs.lasting ?? false);
+  const { openingConfig } = await import('./opening-config.js');
+  const session = await openDirectory(await openingConfig(config, needs), needs.lasting ?? false);
   if (session && creating && (await isDataDirectory(dataDir))) {
     await stderr.print([`Created a data directory at ${printable(dataDir)}.`]);
   }

@@ -92,7 +92,7 @@ export class Cluster {
       node: { name: this.#name, url: settings.advertise ?? own, token: peers.token },
       roles: this.#roles,
       storageMark: this.#storage!.mark,
-      witness: this.#storage!.witness,
+      witnesses: this.#storage!.witnesses,
       queuesMark: () => queuesMarkOf(system.topology.settings),
       listener: {
         take: (role) => this.#take(role),

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { readdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { assertFailed, jsonLines, payloads, useCommands } from './support.js';
 
@@ -75,6 +77,16 @@ describe('spillway check', () => {
 
 describe('spillway serve', () => {
   const cli = useCommands();
+
+  it('ends on SIGTERM while its start waits for a server', async () => {
+    const silent = createServer().listen(0, '127.0.0.1');
+    await once(silent, 'listening');
+    const etcd = { endpoints: [`http://127.0.0.1:${silent.address().port}`], prefix: '/app' };
+    const serve = cli.launch(['serve', cli.configure({ config: { etcd } })]);
+    await once(silent, 'connection');
+    const { status, stdout } = await serve.stop('SIGTERM').finally(() => silent.close());
+    assert.deepEqual([status, jsonLines(stdout)[0].signal], [0, 'SIGTERM']);
+  });
 
   it('logs JSON, reloads all or nothing on SIGHUP, and closes on SIGTERM', async () => {
     const serve = cli.launch(['serve', cli.configure({ queues: ['q'] })]);

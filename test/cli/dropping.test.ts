@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { THREE_SHARDS } from '../support/queues.js';
 import { assertFailed, payloads, useCommands } from './support.js';
 
 describe('spillway purge and delete', () => {
@@ -46,20 +47,22 @@ describe('spillway purge and delete', () => {
     assert.deepEqual(await payloads(system, 'other'), ['other']);
   });
 
-  it('delete takes the last queue, which a start names while it is not configured', async () => {
+  it('delete takes every queue, also under the next layout, and a start names a retired one', async () => {
     await (await filled()).close();
     await (await cli.start({ queues: ['other'] })).close();
     assert(cli.sandbox().logs.some(({ message }) => /not configured: "q"\./.test(message)));
-    const config = ['-c', cli.configure({ queues: [] })];
+    const next = { queues: ['q', 'other'], sharding: THREE_SHARDS };
+    const config = ['-c', cli.configure(next)];
     for (const name of ['q', 'other']) await cli.output(['delete', name, '--yes', ...config]);
     assert.deepEqual(readdirSync(join(cli.dataDir(), 'queues')), []);
+    await cli.start(next);
   });
 
   it('delete takes a queue that is no longer configured, or is damaged, where nothing runs', async () => {
     await (await filled()).close();
     const queues = join(cli.dataDir(), 'queues');
     const config = ['-c', cli.configure({ queues: ['other'] })];
-    assert.equal(await cli.output(['delete', 'q', '--yes', ...config]), 'Deleted the queue "q".\n');
+    await cli.output(['delete', 'q', '--yes', ...config]);
     assert.deepEqual(readdirSync(queues), ['other']);
     assertFailed(await cli.run(['delete', 'q', '--yes', ...config]), 1, /data of "other"/);
     assertFailed(await cli.run(['delete', 'q', '--url', 'http://a']), 2, /on that machine/);

@@ -4,7 +4,7 @@ import { startEtcd } from '../../scripts/servers/etcd.js';
 import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
 import { SystemClock } from '../../system/adapters/clock.js';
 import { Proxy } from '../net/proxy.js';
-import { KiB, oneQueue, THREE_SHARDS } from '../support/queues.js';
+import { KEY_ON, KiB, oneQueue, THREE_SHARDS } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
 import { failure, nodesOf, useSandbox } from '../support/sandbox.js';
 import { eventually } from './owners.js';
@@ -127,6 +127,29 @@ describe('a node that joins a cluster', () => {
       assert.deepEqual(await readPayloads(away.queue('q')), ['kept']);
     } finally {
       proxy.close();
+    }
+  });
+
+  it("comes back and serves while another shard's database is down", async () => {
+    const proxy = await PostgresProxy.before({ ...rig.server, url: await rig.database('third') });
+    const journal = { a: rig.server.url, b: rig.server.url, c: proxy.url };
+    try {
+      const nodes = await Promise.all(
+        [0, 1].map(() => rig.start({ ...on(journal), sharding: THREE_SHARDS })),
+      );
+      await nodes[0].queue('q').stats();
+      Object.assign(proxy, { refusing: true }).cutAll();
+      const passed = async () => (await rig.records()).filter(({ sign }) => sign === undefined);
+      await rig.revokeLeases();
+      await eventually(async () => (await passed()).length === 2);
+      assert.equal(
+        (await nodes[1].queue('q').publish({ payload: 1, shardingKey: KEY_ON.a })).shard,
+        'a',
+      );
+      proxy.refusing = false;
+      await Promise.all(nodes.map((node) => node.close()));
+    } finally {
+      await proxy.close();
     }
   });
 

@@ -3,10 +3,11 @@ import { Ownership } from '../../dist/system/cluster/etcd/ownership.js';
 
 const { idle, ...options } = JSON.parse(process.argv[2]);
 const say = async (...line) => console.log(JSON.stringify(line));
+const witness = { showing: (_, work) => work().then(() => true), sees: async () => true };
 const log = () => undefined;
 await Ownership.join({
   storageMark: 'one',
-  witness: { showing: (_, work) => work().then(() => true), sees: async () => true },
+  witnesses: { all: witness, catalog: witness },
   ...options,
   logger: {
     info: log,

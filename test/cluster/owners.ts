@@ -3,6 +3,7 @@ import { Ownership } from '../../system/cluster/etcd/ownership.js';
 import { until } from '../support/sandbox.js';
 
 export const ROLES = ['a', 'b', 'c', 'd', 'e', 'очередь/f'];
+const WITNESS = { showing: (_, work) => work().then(() => true), sees: async () => true };
 export const LEASE_MS = 2000;
 
 export const optionsOf = (etcd, name, more = {}) => ({
@@ -51,7 +52,7 @@ export function useOwners() {
     const logger = { info: log, warn: log, error: log };
     owner.ownership = await Ownership.join({
       storageMark: 'one',
-      witness: { showing: (_, work) => work().then(() => true), sees: async () => true },
+      witnesses: { all: WITNESS, catalog: WITNESS },
       ...optionsOf(etcd, name, more),
       logger,
       listener,

@@ -27,6 +27,13 @@ export function usePostgres(sandbox) {
     /** The first value of a query, as a number. */
     number: async (query) => Number(Object.values((await rig.server.query(query))[0])[0]),
     rows: (table) => rig.number(`select count(*) from spillway.${table}`),
+    /** What the nodes' keys in etcd say. */
+    records: async () =>
+      Object.values(await etcd.admin.getAll().prefix(`${etcd.settings.prefix}/nodes/`).json()),
+    async revokeLeases() {
+      const { kvs } = await etcd.admin.getAll().prefix(`${etcd.settings.prefix}/nodes/`).exec();
+      for (const { lease } of kvs) await etcd.admin.leaseClient.leaseRevoke({ ID: lease });
+    },
     /** The URL of another, empty database. */
     async database(name) {
       await rig.server.query(`drop database if exists ${name} with (force)`);

@@ -241,11 +241,26 @@ describe('consume', () => {
       await worker.close();
       const redriven = [];
       for (let round = 0; round < 2; round++) {
-        await assert.rejects(jobs.group('g').redrive('dead'), failure('QUEUE_FULL', /the rest/));
+        await assert.rejects(
+          jobs.group('g').redrive('dead'),
+          failure('QUEUE_FULL', /letter core-1:\d of "dead", after 3\..*the rest/),
+        );
         redriven.push(...(await drain(jobs)));
       }
       assert.equal(await jobs.group('g').redrive('dead'), 2);
       assert.deepEqual([...redriven, ...(await drain(jobs))], payloads);
+    });
+
+    it('are redriven until their queue is deleted, which the error then names', async () => {
+      const { system, jobs } = await open();
+      const worker = jobs.consume('g', () => assert.fail(), options);
+      await publishNumbers(jobs, 300);
+      await caughtUp(jobs);
+      await worker.close();
+      const redriving = assert.rejects(jobs.group('g').redrive('dead'), failure('UNKNOWN_QUEUE'));
+      await jobs.stats();
+      await system.deleteQueue('dead');
+      await redriving;
     });
 
     it('give a message that is itself a letter its own metadata back', async () => {

@@ -117,6 +117,29 @@ describe('operating queues', () => {
       await assert.rejects(readAll(queue, { from: cursor }), failure('CURSOR_INVALID'));
     });
 
+    it('holds the directory no longer than it takes, where no queue is configured', async () => {
+      await (await sandbox().start({ queues: ['q', 'old'] })).close();
+      const bare = await sandbox().start();
+      await assert.rejects(bare.deleteQueue('typo'), failure('UNKNOWN_QUEUE', /"q", "old"/));
+      await bare.deleteQueue('old');
+      await (await sandbox().start({ queues: ['q'] })).close();
+      await reload(bare, { queues: ['q'] });
+      assert.deepEqual(readdirSync(join(sandbox().dataDir, 'queues')), ['q']);
+    });
+
+    it('is finished by the next start, if it ends between the files and the name', async () => {
+      const faulty = new FaultyDisk();
+      const first = await sandbox().start(
+        { queues: ['q', 'old'] },
+        { ports: { disk: faulty.disk } },
+      );
+      faulty.fail('syncDirectory', /queues$/, 'EIO');
+      await assert.rejects(first.deleteQueue('old'), failure('IO_ERROR'));
+      await first.close();
+      const { system } = await startQueue(sandbox());
+      await assert.rejects(system.deleteQueue('old'), failure('UNKNOWN_QUEUE', /data of "q"\.$/));
+    });
+
     it('deletes a queue that is not configured, and no other', async () => {
       const first = await sandbox().start({ queues: ['q', 'q-old'] });
       for (const name of ['q', 'q-old']) await first.queue(name).publish({ payload: name });

@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { cpSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, items, KEY_ON, KiB, MiB, numbered, numbersOf, range } from '../support/queues.js';
@@ -172,6 +174,25 @@ describe('retention', () => {
       assert.equal((await queue.publish(message)).id, 302);
       assert.deepEqual(await readPayloads(queue, { from: end }), [1]);
       await assert.rejects(readAll(queue, { from: start }), failure('CURSOR_EXPIRED'));
+    });
+
+    it('is finished by the next start, once the journal says that a group has missed them', async () => {
+      const first = await startQueue(sandbox());
+      await fill(first.queue, range(5), 10);
+      await using member = first.queue.joinGroup('g', { minBatch: 1 });
+      await member[Symbol.asyncIterator]().next();
+      const copy = join(sandbox().directory, 'copy');
+      const { system, queue } = await first.restart({
+        between: () => cpSync(sandbox().dataDir, copy, { recursive: true }),
+      });
+      await queue.purge();
+      await system.close();
+      // The new segment has been written, and nothing else.
+      const filter = (path) => path.endsWith('.seg') || statSync(path).isDirectory();
+      cpSync(sandbox().dataDir, copy, { recursive: true, filter });
+      const crashed = await startQueue(sandbox(), {}, { data_dir: copy });
+      const { messages, groups } = await crashed.queue.stats();
+      assert.deepEqual([messages, groups.g.lag, groups.g.missed], [0, 0, 5]);
     });
 
     it('takes what was published before the call, and nothing after it', async () => {

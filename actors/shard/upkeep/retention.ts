@@ -80,6 +80,9 @@ export class Retention {
     const { log } = this.source;
     yield* this.#turn.run(this.#trimTo(firstId));
     log.firstId = Math.max(log.firstId, firstId);
+    // A crash can come between the journal's count of what a group has missed and the head's `firstId`.
+    const missedId = log.groups.all.reduce((id, group) => Math.max(id, group.missedUpToId), 0);
+    yield* this.#turn.run(this.#trimTo(Math.min(missedId, log.endId)));
   }
 
   finish(): Task {

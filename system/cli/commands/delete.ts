@@ -4,13 +4,11 @@ import type { PlaceOptions } from '../place.js';
 import { openSession } from '../session.js';
 import { stdout } from '../terminal.js';
 
-const STILL_CONFIGURED = 'It is still configured, so the next start or reload makes an empty one.';
+const STILL_CONFIGURED = 'If it is still configured, the next start or reload makes an empty one.';
 
 export async function run(queue: string, options: PlaceOptions & Confirmed): Promise<void> {
   requireConfirmation(options, `delete ${quote(queue)} with its messages and groups`);
-  await using session = await openSession(options, { changes: queue, unconfigured: true });
-  const { link } = session.client;
-  const ran = link.listing.queues.some(({ name }) => name === queue);
-  await link.ask('system', { type: 'deleteQueue', queue });
-  await stdout.print([`Deleted the queue ${quote(queue)}.`, ...(ran ? [STILL_CONFIGURED] : [])]);
+  await using session = await openSession(options, { bare: true });
+  await session.client.link.ask('system', { type: 'deleteQueue', queue });
+  await stdout.print([`Deleted the queue ${quote(queue)}.`, STILL_CONFIGURED]);
 }

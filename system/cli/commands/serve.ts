@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import type { Settings } from '../../../config/settings.js';
 import { messageOf, SpillwayError } from '../../../protocols/errors.js';
@@ -11,6 +12,8 @@ import { toJson } from '../json-line.js';
 import { interruption } from '../signals.js';
 import { stdout } from '../terminal.js';
 
+/** A start may wait long for other servers, and is safe to cut short at any point. */
+const START_GRACE_MS = 2000;
 const REFUSED = 'The reload was refused. The earlier configuration stays.';
 
 function describeError(error: unknown): object {
@@ -66,7 +69,12 @@ export async function run(
   // A start that fails is reported below.
   const reloader = starting.then(reloaderOf, () => undefined);
   process.on('SIGHUP', () => void reloader.then((reload) => reload?.()));
-  const spillway = await starting;
+  const givenUp = stopped.then(() => delay(START_GRACE_MS, undefined, { ref: false }));
+  const spillway = await Promise.race([starting, givenUp]);
+  if (!spillway) {
+    logger.info({ signal: interrupted.reason as string }, 'The start was given up.');
+    return process.exit(0);
+  }
   logger.info(describe(spillway), 'Serving.');
 
   const keepAlive = setInterval(() => undefined, MAX_TIMER_MS);

@@ -66,7 +66,7 @@ function conclude({ dataDir, damaged, shards, originals }: Verdict): string[] {
   }
   return [
     `${stdout.paint('green', 'Salvaged.')} The damaged originals are in ${printable(originals)}.`,
-    'Commits in the damaged places are lost too, so a group may get some messages again.',
+    'Commits and seeks in the damaged places are lost too, so a group may be where it was before them.',
   ];
 }
 

@@ -58,15 +58,13 @@ export class Board {
   }
 
   /** A write that fails is made again after a pause, if it is still called for. */
-  async written(write: Promise<unknown>): Promise<void> {
+  async written(write: Promise<unknown>, deed = 'write to etcd'): Promise<void> {
     try {
       await write;
       this.#refusalEndsAtMs = -Infinity;
     } catch (error) {
       // Only an operator can end that, and each try adds revisions to etcd.
-      const unwelcome = hasCode(error, 'LAYOUT_CHANGED');
-      const pauseMs = unwelcome ? ETCD_PATIENCE_MS : ETCD_RETRY_MS;
-      const deed = unwelcome ? 'join the cluster again' : 'write to etcd';
+      const pauseMs = hasCode(error, 'LAYOUT_CHANGED') ? ETCD_PATIENCE_MS : ETCD_RETRY_MS;
       this.#noteRefusal(`Could not ${deed}: ${messageOf(error)}`, pauseMs);
       await this.conditions.until(() => false, pauseMs);
     }

@@ -8,7 +8,7 @@ import type { EtcdSettings } from '../../../config/settings.js';
 import { hasCode, messageOf } from '../../../protocols/errors.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { quote } from '../../../protocols/text.js';
-import type { Witness } from '../../storage.js';
+import type { Witnesses } from '../../storage.js';
 import { Board } from './board.js';
 import { Registration } from './registration.js';
 import { type Claim, type Member, type NodeRecord, ROLES, rosterOf } from './roster.js';
@@ -44,7 +44,7 @@ export interface OwnershipOptions {
   /** Tells the cluster's databases from all others. Every node has to come with the same. */
   readonly storageMark: string;
   /** Tells them from their copies. */
-  readonly witness: Witness;
+  readonly witnesses: Witnesses;
   /** Nodes that differ in this are `dissenters`. */
   readonly queuesMark?: () => string;
   readonly logger: Logger;
@@ -96,7 +96,7 @@ export class Ownership {
       this.#targets = targetsOf(this.#board.roster);
       this.#reconcile();
     });
-    this.#vetting = new Vetting(this.#board, options.witness, () => this.#reconcile());
+    this.#vetting = new Vetting(this.#board, options.witnesses, () => this.#reconcile());
     this.#registration = new Registration(this.#board, this.#vetting, options.node.name, () =>
       this.#record(),
     );

@@ -40,10 +40,11 @@ export class Registration {
   /** Starts the write that the key needs, if any, and calls back when that has ended. */
   announce(onEnded: () => void): void {
     if (this.#announcing) return;
+    const deed = this.lease ? undefined : 'join the cluster again';
     const write = this.#nextAnnouncement();
     if (!write) return;
     this.#announcing = true;
-    void this.board.written(write).then(() => {
+    void this.board.written(write, deed).then(() => {
       this.#announcing = false;
       onEnded();
     });
@@ -60,7 +61,7 @@ export class Registration {
 
   async #register(keepAlive: boolean): Promise<void> {
     try {
-      await this.vetting.pass(() => this.#createKey(keepAlive), keepAlive);
+      await this.vetting.pass(() => this.#createKey(keepAlive), !keepAlive);
     } catch (error) {
       await this.lease?.end();
       await this.board.conditions.until(() => !this.self, ETCD_CALL_MS, { keepAlive });

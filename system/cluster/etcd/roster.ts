@@ -18,6 +18,8 @@ const recordSchema = z.object({
   queuesMark: z.string().optional(),
   /** Set while it joins: what it shows in its databases. See vetting.ts. */
   sign: z.number().optional(),
+  /** It has been a member, and shows its sign in the catalog's database alone. */
+  returning: z.boolean(),
   /** The signs of others that its own databases show, and those that they do not. */
   seen: z.array(z.number()),
   unseen: z.array(z.number()),

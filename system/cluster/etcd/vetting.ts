@@ -5,27 +5,33 @@
  */
 import { randomInt } from 'node:crypto';
 import { SpillwayError } from '../../../protocols/errors.js';
-import { OUTAGE_MS } from '../../../protocols/limits.js';
+import { ETCD_RETRY_MS, OUTAGE_MS } from '../../../protocols/limits.js';
 import { quote } from '../../../protocols/text.js';
-import type { Witness } from '../../storage.js';
+import type { Witness, Witnesses } from '../../storage.js';
 import type { Board } from './board.js';
 import type { Member, NodeRecord } from './roster.js';
 
 export class Vetting {
   #sign: number | undefined;
+  #returning = false;
   /** By the sign of each node that is joining. Unset while the databases are being asked. */
   readonly #verdicts = new Map<number, boolean | undefined>();
 
   constructor(
     private readonly board: Board,
-    private readonly witness: Witness,
+    private readonly witnesses: Witnesses,
     private readonly onJudged: () => void,
   ) {}
 
-  get record(): Pick<NodeRecord, 'sign' | 'seen' | 'unseen'> {
+  get record(): Pick<NodeRecord, 'sign' | 'returning' | 'seen' | 'unseen'> {
     const signs = (seen: boolean): number[] =>
       [...this.#verdicts].filter(([, verdict]) => verdict === seen).map(([sign]) => sign);
-    return { sign: this.#sign, seen: signs(true), unseen: signs(false) };
+    return {
+      sign: this.#sign,
+      returning: this.#returning,
+      seen: signs(true),
+      unseen: signs(false),
+    };
   }
 
   /** Until it has passed, a node takes no role and judges no other. */
@@ -34,7 +40,8 @@ export class Vetting {
   }
 
   /** Where nobody has passed, the eldest needs no verdict. So a member that is dead is waited out. */
-  async pass(register: () => Promise<void>, keepAlive: boolean): Promise<void> {
+  async pass(register: () => Promise<void>, returning: boolean): Promise<void> {
+    this.#returning = returning;
     const sign = (this.#sign = randomInt(2 ** 31));
     const members = (): readonly Member[] => this.board.roster.members;
     let judge: Member | undefined;
@@ -45,13 +52,14 @@ export class Vetting {
       else judge = members().find(({ seen, unseen }) => [...seen, ...unseen].includes(sign));
       return judge !== undefined;
     };
-    const shown = await this.witness.showing(sign, async () => {
+    const shown = await this.#witness(returning).showing(sign, async () => {
       await register();
       const waitMs = Math.max(...members().map(({ leaseTtlMs }) => leaseTtlMs)) + OUTAGE_MS;
-      await this.board.conditions.until(judged, waitMs, { keepAlive });
+      const over = (): boolean => judged() || !members().some((member) => member.sign === sign);
+      await this.board.conditions.until(over, waitMs, { keepAlive: !returning });
     });
     const doubted = judge?.unseen.includes(sign);
-    if (!judge || (doubted && !shown)) throw unchecked();
+    if (!judge || (doubted && !shown)) throw unchecked(members());
     if (doubted) throw otherDatabase(judge);
     this.#sign = undefined;
   }
@@ -60,17 +68,25 @@ export class Vetting {
   judge(self: Member | undefined): void {
     if (!this.passed) return;
     const others = this.board.roster.members.filter((member) => member !== self);
-    const signs = others.flatMap(({ sign }) => sign ?? []);
     for (const sign of this.#verdicts.keys())
-      if (!signs.includes(sign)) this.#verdicts.delete(sign);
-    for (const sign of signs.filter((one) => !this.#verdicts.has(one))) {
-      this.#verdicts.set(sign, undefined);
-      const note = (seen: boolean): void => {
-        this.#verdicts.set(sign, seen);
-        this.onJudged();
-      };
-      this.witness.sees(sign).then(note, () => undefined);
+      if (!others.some((member) => member.sign === sign)) this.#verdicts.delete(sign);
+    for (const { sign, returning } of others)
+      if (sign !== undefined && !this.#verdicts.has(sign)) void this.#look(sign, returning);
+  }
+
+  async #look(sign: number, returning: boolean): Promise<void> {
+    this.#verdicts.set(sign, undefined);
+    try {
+      this.#verdicts.set(sign, await this.#witness(returning).sees(sign));
+    } catch {
+      await this.board.conditions.until(() => false, ETCD_RETRY_MS);
+      this.#verdicts.delete(sign);
     }
+    this.onJudged();
+  }
+
+  #witness(returning: boolean): Witness {
+    return returning ? this.witnesses.catalog : this.witnesses.all;
   }
 }
 
@@ -83,9 +99,11 @@ function otherDatabase({ name }: Member): SpillwayError {
   );
 }
 
-function unchecked(): SpillwayError {
+function unchecked(members: readonly Member[]): SpillwayError {
+  const silent = members.filter(({ sign }) => sign === undefined).map(({ name }) => quote(name));
   return new SpillwayError(
     'UNAVAILABLE',
-    'No running node could confirm that this one has the same database. Check that they reach PostgreSQL, and stop one that cannot.',
+    `No running node (${silent.slice(0, 5).join(', ') || 'none'}) has confirmed that this one has the same database. ` +
+      'Check that they reach PostgreSQL, and stop one that cannot.',
   );
 }

@@ -3,7 +3,7 @@ import type { Settings } from '../../../config/settings.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import type { Claim } from '../../../protocols/ports.js';
 import type { ActorSystem } from '../../actor-system.js';
-import type { ClusterStorage, ShardStore, Storage, Witness } from '../../storage.js';
+import type { ClusterStorage, ShardStore, Storage, Witnesses } from '../../storage.js';
 import { ClockCheck } from './clock-check.js';
 import { NodeDirectory } from './node-directory.js';
 import { halfMigrated, type Registration, Registry, without } from './registry.js';
@@ -13,7 +13,7 @@ import { witnessOf } from './witness.js';
 
 /** A cluster's queues, in the databases of `cluster.journal`. */
 export class PostgresStorage implements ClusterStorage {
-  readonly witness: Witness;
+  readonly witnesses: Witnesses;
   readonly #clockCheck: ClockCheck;
   #shards: Registration['shards'] = [];
 
@@ -22,8 +22,9 @@ export class PostgresStorage implements ClusterStorage {
     private readonly registry: Registry,
     private readonly node: NodeDirectory,
   ) {
-    this.witness = witnessOf(registry.databases);
-    this.#clockCheck = new ClockCheck(registry.databases[0]!, system.clock);
+    const { databases } = registry;
+    this.witnesses = { all: witnessOf(databases), catalog: witnessOf(databases.slice(0, 1)) };
+    this.#clockCheck = new ClockCheck(databases[0]!, system.clock);
   }
 
   static async open(system: ActorSystem, settings: Settings): Promise<Storage> {

@@ -9,6 +9,7 @@ const FIND = `
   select from pg_locks
   where locktype = 'advisory' and classid = ${LOCK_CLASS}::oid and objid = $1
     and database = (select oid from pg_database where datname = current_database())`;
+/** A deposed primary still answers reads, and grants locks. A write is what leads a node away from it. */
 const WRITE = 'update spillway.version set version = version';
 
 /** A sign is an advisory lock, which no backup and no standby has. */
@@ -23,7 +24,6 @@ export function witnessOf(databases: readonly Database[]): Witness {
 async function has(database: Database, sign: number): Promise<boolean> {
   const look = async (): Promise<boolean> => (await database.query(FIND, [sign])).length > 0;
   if (await look()) return true;
-  // A deposed primary still answers reads. A write is what leads a node away from it.
   await database.query(WRITE);
   return look();
 }
@@ -35,6 +35,7 @@ async function show(
 ): Promise<boolean> {
   if (!database) return work().then(() => true);
   return database.run(async (connection) => {
+    await connection.query(WRITE);
     await connection.query(SHOW, [sign]);
     const showing = show(others, sign, work);
     await Promise.allSettled([showing]);
