@@ -16,7 +16,7 @@ import {
 import type { BatchItem } from './messages.js';
 import { localPrototype } from './realms.js';
 import { formatBytes } from './text.js';
-import { PLAIN_COPY } from './value-inspection.js';
+import { copyAdvice } from './value-inspection.js';
 import { encodeChecked } from './values.js';
 
 export const PayloadKind = { bytes: 0, text: 1, value: 2 } as const;
@@ -82,7 +82,7 @@ export function encodeMetadata(metadata: unknown): string {
   if (!plain || !Object.values(metadata).every((value) => typeof value === 'string')) {
     throw invalidRequest(
       'message',
-      `metadata: expected a plain object whose values are strings${plain ? '' : ` (${PLAIN_COPY})`}`,
+      `metadata: expected a plain object whose values are strings${plain ? '' : copyAdvice(metadata)}`,
     );
   }
   const json = JSON.stringify(metadata);

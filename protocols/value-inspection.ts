@@ -4,13 +4,10 @@ import { MAX_VALUE_DEPTH } from './limits.js';
 import { localCopy, localPrototype, REAL_DATE, TYPED_ARRAYS } from './realms.js';
 import { formatBytes } from './text.js';
 
-export const PLAIN_COPY = '{ ...object } makes a plain copy';
-
-/** A spread of a built-in, such as an Error or an ArrayBuffer, would lose what it holds. */
-function describeInstance(value: object): string {
-  if (types.isPromise(value)) return 'a Promise';
+/** For an object that is not plain. A spread of a built-in, such as a Map, would lose what it holds. */
+export function copyAdvice(value: unknown): string {
   const ordinary = Object.prototype.toString.call(value) === '[object Object]';
-  return ordinary ? `an instance of a class (${PLAIN_COPY})` : 'an instance of a class';
+  return ordinary ? ' ({ ...object } makes a plain copy)' : '';
 }
 
 function startsWithDigit(key: string): boolean {
@@ -118,7 +115,7 @@ export class ValueInspection {
       this.#leastBytes += value.byteLength;
       return;
     }
-    if (prototype === null) this.refuse(`an object with no prototype (${PLAIN_COPY})`);
+    if (prototype === null) this.refuse(`an object with no prototype${copyAdvice(value)}`);
     if ((prototype === REAL_DATE || prototype === Date.prototype) && types.isDate(value)) {
       if (Number.isNaN(value.getTime())) this.altered = 'an invalid Date';
     } else if (prototype === Set.prototype && types.isSet(value)) {
@@ -135,7 +132,10 @@ export class ValueInspection {
 
   #visitForeign(value: object, prototype: unknown, depth: number): void {
     const local = localPrototype(prototype) ?? prototype;
-    if (local === prototype) this.refuse(describeInstance(value));
+    if (local === prototype)
+      this.refuse(
+        types.isPromise(value) ? 'a Promise' : `an instance of a class${copyAdvice(value)}`,
+      );
     this.#foreign = true;
     this.#visitObject(value, depth, local);
   }

@@ -58,6 +58,22 @@ describe('values of another realm, as Node gives them to a test under Jest', () 
     }
   });
 
+  it('are refused with the advice to spread them only where that loses nothing', async () => {
+    const { queue } = await startQueue(sandbox());
+    for (const [code, advised] of [
+      ['Object.create(Object.create(null))', true],
+      ['new Error()', false],
+      ['new WeakMap()', false],
+    ]) {
+      const value = runInNewContext(code);
+      for (const message of [{ payload: value }, { payload: 1, metadata: value }])
+        await assert.rejects(
+          queue.publish(message),
+          ({ message }) => message.includes('...object') === advised,
+        );
+    }
+  });
+
   it('name the time to read from, as it is at the call', async () => {
     const { queue } = await startQueue(sandbox());
     await queue.publish({ payload: 'tea' });
