@@ -8,6 +8,13 @@ groups:
         annotations:
           summary: A disk operation has had no answer for {{ $value | humanizeDuration }}.
 
+      - alert: SpillwaySyncsBehind
+        expr: max_over_time(spillway_unsynced_seconds[1m]) > 3
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: A power loss could take writes that are {{ $value | humanizeDuration }} old.
+
       - alert: SpillwayActorFailed
         expr: spillway_actors_failed > 0
         labels: { severity: critical }

@@ -59,5 +59,6 @@ function spillingSettings({ spilling = {} }: NativeConfig): SpillingSettings {
     maxPartBytes: spilling.max_file_part_size ?? 100 * MiB,
     workersCount: spilling.io_thread_pool?.workers_count ?? 2,
     queueSize: spilling.io_thread_pool?.queue_size ?? 1000,
+    inline: spilling.io_thread_pool?.inline ?? true,
   };
 }

@@ -63,6 +63,7 @@ export interface SpillingSettings {
   readonly maxPartBytes: number;
   readonly workersCount: number;
   readonly queueSize: number;
+  readonly inline: boolean;
 }
 
 export interface FeatureSettings {

@@ -173,6 +173,8 @@ export const POOL_SLOTS = 2;
 export const MAX_INLINE_BYTES = 256 * KiB;
 /** A small write or read that takes longer is slow, and the next ones go to the thread pool. */
 export const SLOW_TRANSFER_MS = 2;
+/** One that holds the event loop for longer is logged. */
+export const LOGGED_STALL_MS = 1000;
 /** How often the owner of a data directory looks whether it is still there. */
 export const LOCK_CHECK_MS = 250;
 /** Disk that is given up when the disk is full, so that commits and trimming go on. */
@@ -192,6 +194,10 @@ export const MIN_SEGMENT_BYTES = MiB;
 export const MAX_SEGMENT_BYTES = 32 * MiB;
 /** How long an append waits for its sync to start in `wal.mode: write`. */
 export const SYNC_DELAY_MS = 500;
+/** A shard begins no segment while those that are not synced would take longer than this to sync. */
+export const MAX_SYNC_BACKLOG_MS = 1000;
+/** Shards that replay a segment at the same time. Each holds a buffer of `GROUP_COMMIT_BYTES`. */
+export const MAX_REPLAYS = 4;
 /** Ids that one sync of the head file reserves. A crash skips those that were left. */
 export const ID_LEASE = 2 ** 24;
 /** Ids that a backup or a promoted standby skips, to stay clear of its source's later ones. Ids end at 2^48. */

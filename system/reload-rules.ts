@@ -19,6 +19,8 @@ export function fixedChanges(current: Settings, next: Settings): string[] {
   if (next.spilling.workersCount !== current.spilling.workersCount) {
     fixed.push('spilling.io_thread_pool.workers_count');
   }
+  if (next.spilling.inline !== current.spilling.inline)
+    fixed.push('spilling.io_thread_pool.inline');
   for (const { name, walMode } of next.queues.values()) {
     const before = current.queues.get(name)?.walMode ?? walMode;
     if ((before === 'none') !== (walMode === 'none')) {

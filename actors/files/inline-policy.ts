@@ -1,4 +1,4 @@
-import { SLOW_TRANSFER_MS } from '../../protocols/limits.js';
+import { MAX_INLINE_BYTES, SLOW_TRANSFER_MS } from '../../protocols/limits.js';
 
 /** Fast transfers through the thread pool that earn the right to run inline. */
 const PROOF_TRANSFERS = 8;
@@ -15,14 +15,14 @@ export class InlinePolicy {
   /** When the stalls so far will have been made up for. */
   #repaidAtMs = -Infinity;
 
-  constructor(private readonly maxBytes: number) {}
+  constructor(private readonly enabled: boolean) {}
 
   allows(sizeBytes: number): boolean {
-    return sizeBytes <= this.maxBytes && this.#fastTransfers >= PROOF_TRANSFERS;
+    return sizeBytes <= MAX_INLINE_BYTES && this.#fastTransfers >= PROOF_TRANSFERS;
   }
 
   record(inline: boolean, sizeBytes: number, startMs: number, endMs: number): void {
-    if (sizeBytes > this.maxBytes) return;
+    if (sizeBytes > MAX_INLINE_BYTES || !this.enabled) return;
     if (endMs - startMs <= SLOW_TRANSFER_MS) {
       if (this.#repaidAtMs - endMs <= STALL_ALLOWANCE_MS * STALL_RATIO) this.#fastTransfers += 1;
     } else if (inline) {

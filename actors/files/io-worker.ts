@@ -1,15 +1,20 @@
+import type { SpillingSettings } from '../../config/settings.js';
 import type { Details } from '../../protocols/dump.js';
 import { portError } from '../../protocols/errors.js';
 import type { Done } from '../../protocols/exchange.js';
 import type { IoProtocol, ReadBytes, Transferred, WriteBytes } from '../../protocols/io.js';
-import { MAX_OPEN_FILES, POOL_SLOTS } from '../../protocols/limits.js';
+import { LOGGED_STALL_MS, MAX_OPEN_FILES, POOL_SLOTS } from '../../protocols/limits.js';
 import type { Disk } from '../../protocols/ports.js';
+import { formatDuration } from '../../protocols/text.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { Slots } from '../runtime/slots.js';
 import { done, type Task } from '../runtime/task.js';
 import { Descriptors } from './descriptors.js';
+import type { InlinePolicy } from './inline-policy.js';
 import { type Direction, reading, writing } from './transfers.js';
+
+const NO_INLINE = 'If this disk stalls again, set spilling.io_thread_pool.inline to false.';
 
 class IoWorker implements Behaviour<IoProtocol> {
   readonly #descriptors: Descriptors;
@@ -22,10 +27,11 @@ class IoWorker implements Behaviour<IoProtocol> {
     private readonly context: Context<IoProtocol>,
     private readonly disk: Disk,
     maxOpenFiles: number,
+    inline: boolean,
   ) {
     this.#descriptors = new Descriptors(context, disk, maxOpenFiles);
-    this.#writing = writing(disk);
-    this.#reading = reading(disk);
+    this.#writing = writing(disk, inline);
+    this.#reading = reading(disk, inline);
   }
 
   receive(letter: Letter<IoProtocol>): void {
@@ -82,7 +88,7 @@ class IoWorker implements Behaviour<IoProtocol> {
     if (policy.allows(0)) {
       const startMs = clock.elapsedMs();
       this.#descriptors.inline(path);
-      policy.record(true, 0, startMs, clock.elapsedMs());
+      this.#recordInline(policy, path, 0, startMs);
     }
     return yield* this.#descriptors.use(path, work);
   }
@@ -103,13 +109,22 @@ class IoWorker implements Behaviour<IoProtocol> {
       } catch (error) {
         return letter.fail(portError(`${request.type} ${request.path}`, error));
       }
-      direction.policy.record(true, sizeBytes, startMs, clock.elapsedMs());
+      this.#recordInline(direction.policy, request.path, sizeBytes, startMs);
       direction.totalBytes += doneBytes;
       if (doneBytes === sizeBytes) return letter.reply({ type: 'transferred', sizeBytes });
     }
     const work = (file: number): Task<Transferred> =>
       this.#finishInPool(file, request, direction, doneBytes);
     this.context.serve(letter, this.#foreground.run(this.#use(request.path, work)));
+  }
+
+  #recordInline(policy: InlinePolicy, file: string, sizeBytes: number, startMs: number): void {
+    const { clock, logger } = this.context;
+    const endMs = clock.elapsedMs();
+    policy.record(true, sizeBytes, startMs, endMs);
+    if (endMs - startMs < LOGGED_STALL_MS) return;
+    const problem = `The disk has held the event loop for ${formatDuration(endMs - startMs)}.`;
+    logger.warn({ file }, `${problem} ${NO_INLINE}`);
   }
 
   *#finishInPool<Request extends WriteBytes | ReadBytes>(
@@ -135,12 +150,16 @@ class IoWorker implements Behaviour<IoProtocol> {
   }
 }
 
-export function ioWorker(number: number, workersCount: number, disk: Disk): ActorSpec<IoProtocol> {
+export function ioWorker(
+  number: number,
+  { workersCount, inline }: SpillingSettings,
+  disk: Disk,
+): ActorSpec<IoProtocol> {
   // Every slot, the background one too, may hold a file, and one more lets another be opened.
   const maxOpenFiles = Math.max(POOL_SLOTS + 2, Math.floor(MAX_OPEN_FILES / workersCount));
   return {
     kind: 'IOWorker',
     name: `io-${number}`,
-    create: (context) => new IoWorker(context, disk, maxOpenFiles),
+    create: (context) => new IoWorker(context, disk, maxOpenFiles, inline),
   };
 }

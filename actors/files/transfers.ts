@@ -1,5 +1,4 @@
 import type { ReadBytes, WriteBytes } from '../../protocols/io.js';
-import { MAX_INLINE_BYTES } from '../../protocols/limits.js';
 import type { Disk } from '../../protocols/ports.js';
 import { InlinePolicy } from './inline-policy.js';
 
@@ -23,9 +22,9 @@ function skip(buffers: readonly Uint8Array[], doneBytes: number): readonly Uint8
   });
 }
 
-export function writing(disk: Disk): Direction<WriteBytes> {
+export function writing(disk: Disk, inline: boolean): Direction<WriteBytes> {
   return {
-    policy: new InlinePolicy(MAX_INLINE_BYTES),
+    policy: new InlinePolicy(inline),
     totalBytes: 0,
     sizeOf: ({ buffers }) => buffers.reduce((sum, buffer) => sum + buffer.length, 0),
     inline: (descriptor, { buffers, position }) => disk.writeInline(descriptor, buffers, position),
@@ -34,9 +33,9 @@ export function writing(disk: Disk): Direction<WriteBytes> {
   };
 }
 
-export function reading(disk: Disk): Direction<ReadBytes> {
+export function reading(disk: Disk, inline: boolean): Direction<ReadBytes> {
   return {
-    policy: new InlinePolicy(MAX_INLINE_BYTES),
+    policy: new InlinePolicy(inline),
     totalBytes: 0,
     sizeOf: ({ into }) => into.length,
     inline: (descriptor, { into, position }) => disk.readInline(descriptor, into, position),

@@ -138,12 +138,15 @@ class QueueShard implements Behaviour<ShardProtocol> {
     this.#writer.abandon();
     this.#source.log.cache.cold?.dispose();
     this.#source.tools.account.close();
+    this.#source.tools.replays.leave(this.context);
   }
 
   describe(): Details {
     const { tools, log, loader } = this.#source;
     const damage = loader.damageFrom(log.firstId);
     const aheadMs = log.lastTimestamp - tools.scope.clock.now();
+    // A journal on another machine has no syncs to wait for.
+    const unsyncedMs = tools.coldSpace ? 0 : Math.round(this.#journal.lag.unsyncedMs);
     const stored = log.segments.filter((segment) => segment.file);
     return {
       storage: tools.settings().storage,
@@ -155,6 +158,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
       ramBytes: tools.account.bytes,
       diskBytes: stored.reduce((sum, segment) => sum + segment.sizeBytes, 0),
       spilledBytes: log.cache.spilledBytes + (log.cache.cold?.bytes ?? 0),
+      ...(unsyncedMs > 0 && { unsyncedMs }),
       ...(damage && { damage }),
       ...(aheadMs > CLOCK_SLACK_MS && { aheadMs }),
     };

@@ -138,31 +138,37 @@ export class Recovery {
   *#replay(segment: Segment, file: ListedFile): Task<boolean> {
     const { log, tools, journal } = this;
     const syncedBytes = syncedBytesOf(segment, this.#extent);
-    // Nothing is delivered or indexed from frames that a power loss could still take back.
-    const adopt = (): void => {
-      segment.syncedBytes = Math.min(segment.sizeBytes, Math.max(segment.syncedBytes, syncedBytes));
-      journal.adopt(segment, file.sizeBytes <= syncedBytes);
-    };
-    adopt();
+    this.#adopt(segment, file);
     const latest = latestStart(journal.head, log.segments.length - 1);
     const reader = new SegmentReader(tools, journal, segment, file.sizeBytes, latest);
+    if (file.sizeBytes > segment.sizeBytes)
+      yield* tools.replays.run(tools.scope, this.#applyAll(reader, segment, file));
+    const { offset = segment.sizeBytes, problem = 'the file ends too soon' } = reader.damage ?? {};
+    const mustHaveBytes = syncedBytes === Infinity ? file.sizeBytes : syncedBytes;
+    if (segment.sizeBytes < mustHaveBytes) throw corrupt(file.path, offset, problem);
+    if (reader.damage) this.#torn = segment;
+    return !reader.damage;
+  }
+
+  *#applyAll(reader: SegmentReader, segment: Segment, file: ListedFile): Task {
+    const { log, journal } = this;
     for (let frames; (frames = yield* reader.next());) {
       log.firstId = Math.max(log.firstId, log.segments[0]!.fromId);
       const slab = new Slab(frames);
       const first = new FrameView(slab);
       if (first.next()) checkIdentity(first.notes, journal.head, file.path);
       log.apply(new FrameView(slab));
-      adopt();
-      const unindexed = log.segments.at(-8)?.indexedBytes === 0;
-      if (log.keys.fullness >= 1 || unindexed)
-        yield* tools.scope.tolerate(this.upkeep.checkpoint());
+      this.#adopt(segment, file);
+      yield* this.upkeep.afterReplay();
     }
     reader.close();
-    const { offset = segment.sizeBytes, problem = 'the file ends too soon' } = reader.damage ?? {};
-    const mustHaveBytes = syncedBytes === Infinity ? file.sizeBytes : syncedBytes;
-    if (segment.sizeBytes < mustHaveBytes) throw corrupt(file.path, offset, problem);
-    if (reader.damage) this.#torn = segment;
-    return !reader.damage;
+  }
+
+  /** Nothing is delivered or indexed from frames that a power loss could still take back. */
+  #adopt(segment: Segment, file: ListedFile): void {
+    const syncedBytes = syncedBytesOf(segment, this.#extent);
+    segment.syncedBytes = Math.min(segment.sizeBytes, Math.max(segment.syncedBytes, syncedBytes));
+    this.journal.adopt(segment, file.sizeBytes <= syncedBytes);
   }
 
   /** Cuts off a torn tail, and removes the files that are trimmed, replaced or unfinished. */

@@ -8,6 +8,7 @@ import type { ShardProtocol } from '../../protocols/shard.js';
 import type { SpillingProtocol } from '../../protocols/spilling.js';
 import type { Observer } from '../runtime/actor.js';
 import type { Scope } from '../runtime/context.js';
+import type { SharedSlots } from '../runtime/shared-slots.js';
 
 /** The shards of one queue, by their index in the layout. `max_bytes` is for all of them together. */
 export interface QueueShards {
@@ -45,6 +46,8 @@ export interface ShardOptions {
   readonly coldSpace?: ColdSpace | undefined;
   readonly spilling: Ref<SpillingProtocol>;
   readonly allocator: Allocator;
+  /** For all shards of the process, so that a start does not hold a buffer for each. */
+  readonly replays: SharedSlots;
   readonly random: () => number;
   readonly observer: Observer;
 }

@@ -10,6 +10,7 @@ import { loadLibrary } from './library.js';
 import { tlsOptionsOf } from './sockets.js';
 
 const REFUSED = /authentication failed|user name is empty|permission denied/;
+const NO_LEASE = /requested lease not found/;
 const FULL = /database space exceeded/;
 
 /**
@@ -53,6 +54,8 @@ export class EtcdClient {
         const problem = `${endpoint.address.authority} (${reasonOf(error)})`;
         if (REFUSED.test(problem)) throw refusal(problem);
         if (FULL.test(problem)) throw full(problem);
+        if (NO_LEASE.test(problem))
+          throw new SpillwayError('UNAVAILABLE', "This node's lease in etcd has ended.");
         problems.push(problem);
         if (this.#preferred === index) this.#preferred = (index + 1) % endpoints.length;
       }

@@ -68,6 +68,8 @@ export const spilling = section({
     workers_count: integer(1, MAX_IO_WORKERS),
     /** Requests that may wait for a worker. Default: 1000. */
     queue_size: integer(1),
+    /** Small writes and reads may run on the event loop while they are fast. Default: true. */
+    inline: flag,
   }),
 });
 

@@ -89,7 +89,11 @@ export function effectiveConfig(config: Config, settings: Settings): object {
       max_total_size: size(spilling.maxTotalBytes),
       max_file_size: size(spilling.maxClientBytes),
       max_file_part_size: size(spilling.maxPartBytes),
-      io_thread_pool: { workers_count: spilling.workersCount, queue_size: spilling.queueSize },
+      io_thread_pool: {
+        workers_count: spilling.workersCount,
+        queue_size: spilling.queueSize,
+        inline: spilling.inline,
+      },
     },
   };
   // Each queue has its own `wal` above. The other sections have no defaults.

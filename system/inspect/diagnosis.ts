@@ -48,6 +48,13 @@ function ofDisk(node: DumpNode, waitersOf: WaitersOf): string[] {
   return [`${device} does not answer: ${wait}${waitersOf(node, LONG_WAIT_MS)}`];
 }
 
+function ofSyncs(node: DumpNode): string[] {
+  const unsyncedMs = numberIn(node, 'unsyncedMs');
+  if (unsyncedMs < SLOW_DISK_MS) return [];
+  const age = formatDuration(unsyncedMs);
+  return [`Syncs are behind: a power loss could take the last ${age} of ${node.path}.`];
+}
+
 function ofLifeCycle(node: DumpNode, waitersOf: WaitersOf): string[] {
   const { path, status, restarts, recentCrashes, lastError } = node;
   if (lastError === undefined) return [];
@@ -167,6 +174,7 @@ export function diagnose(
     nodes.flatMap((node) => ofLifeCycle(node, waitersOf)),
     nodes.flatMap(ofDamage),
     nodes.flatMap(ofRefusal),
+    ofKind('QueueShard').flatMap(ofSyncs),
     ofKind('QueueShard').flatMap(ofTimestamps),
     ofKind('MemoryController').flatMap((node) => ofMemory(node, memory)),
     workers.flatMap((meter) => ofEndedWorker(meter, groups)),

@@ -131,6 +131,10 @@ function spillMetrics(meters: Meters, nodes: Nodes): Metric[] {
 function actorMetrics(nodes: Nodes): Metric[] {
   const total = (name: string, help: string, kind: string, detail: string): Metric =>
     collected(name, help, [], () => nodes(kind).map((node) => [{}, numberIn(node, detail)]));
+  const oldest = (name: string, help: string, ageMs: (node: DumpNode) => number): Metric =>
+    collected(name, help, [], () => [
+      [{}, nodes().reduce((longest, node) => Math.max(longest, ageMs(node)), 0) / 1000],
+    ]);
   const byKind = (name: string, help: string, read: (node: DumpNode) => number): Metric =>
     collected(name, help, ['kind'], () => nodes().map((node) => [{ kind: node.kind }, read(node)]));
   return [
@@ -144,10 +148,10 @@ function actorMetrics(nodes: Nodes): Metric[] {
     ),
     total('spill_queued_tasks', 'Requests that wait for an IOWorker.', 'SpillingService', 'queued'),
     total('open_descriptors', 'Files that the IOWorkers have open.', 'IOWorker', 'descriptors'),
-    collected('disk_wait_seconds', 'Age of the oldest unanswered disk operation.', [], () => {
-      const waits = nodes().map(diskWaitMs);
-      return [[{}, waits.reduce((longest, forMs) => Math.max(longest, forMs), 0) / 1000]];
-    }),
+    oldest('disk_wait_seconds', 'Age of the oldest unanswered disk operation.', diskWaitMs),
+    oldest('unsynced_seconds', 'Age of the oldest acknowledged write that is not synced.', (node) =>
+      numberIn(node, 'unsyncedMs'),
+    ),
     byKind('actor_restarts_total', 'Restarts after a crash.', ({ restarts }) => restarts),
     byKind('actors_failed', 'Actors that refuse all requests.', ({ status }) =>
       Number(status === 'failed'),

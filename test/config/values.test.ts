@@ -29,6 +29,7 @@ describe('configuration: values', () => {
         maxClientBytes: Infinity,
         maxPartBytes: 100 * MiB,
         workersCount: 2,
+        inline: true,
         queueSize: 1000,
       },
       orchestrator: { rebalanceTimeoutMs: 100, syncTimeoutMs: 10_000 },

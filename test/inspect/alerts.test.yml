@@ -16,6 +16,18 @@ tests:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations: { summary: 95% of spilling.max_total_size is in use. }
 
+  - name: syncs that stay behind, and one that was late
+    interval: 1m
+    input_series:
+      - { series: 'spillway_unsynced_seconds{instance="a"}', values: 5x10 }
+      - { series: 'spillway_unsynced_seconds{instance="b"}', values: 0 0 9 0x8 }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: SpillwaySyncsBehind
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: A power loss could take writes that are 5s old. }
+
   - name: a single refusal, and duplicates that are none
     interval: 1m
     input_series:

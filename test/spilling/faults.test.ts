@@ -123,6 +123,26 @@ describe('spilling: a faulty disk', () => {
     assert.deepEqual(counts, [0, 42, 1, 42]);
   });
 
+  for (const inline of [true, false]) {
+    it(`${inline ? 'logs' : 'has no'} stall of the event loop with inline: ${inline}`, async () => {
+      const clock = new ManualClock();
+      let stalls = 0;
+      const stalling =
+        (call) =>
+        (...args) => (clock.block(stalls++ === 0 ? 3000 : 0), call(...args));
+      const disk = { ...systemDisk };
+      for (const name of ['openInline', 'writeInline', 'readInline'])
+        disk[name] = stalling(systemDisk[name]);
+      const config = { spilling: { io_thread_pool: { inline } } };
+      const store = (await sandbox().start(config, { ports: { disk, clock } })).spill.open('task');
+      for (const id of range(50)) await store.put(id, blobOf(id, 10));
+      for (const id of range(50)) assert.deepEqual(await store.get(id), blobOf(id, 10));
+      assert.equal(stalls > 0, inline);
+      const logged = sandbox().logs.filter(({ message }) => /event loop for 3 s/.test(message));
+      assert.equal(logged.length, inline ? 1 : 0);
+    });
+  }
+
   it('writes and reads past 4 GiB, in the thread pool and inline', async () => {
     const { runtime } = new Rig();
     const worker = runtime.spawn(runtime.root, ioWorker(1, 1, systemDisk));

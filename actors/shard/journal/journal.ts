@@ -8,9 +8,11 @@ import { formatSegmentName, segmentHeader } from '../format/segment-file.js';
 import type { Segment } from '../log/segment.js';
 import type { ShardTools } from '../shard-tools.js';
 import type { Head } from './head.js';
+import { SyncLag } from './sync-lag.js';
 
 /** The segments' files: appends to them, syncs them, and keeps them whole when either fails. */
 export class Journal {
+  readonly lag: SyncLag;
   readonly #turn = new Slots(1);
   readonly #syncer: Chore;
   /** Written since their last sync, oldest first. */
@@ -23,6 +25,8 @@ export class Journal {
   #overgrown: Segment | undefined;
   #newest: Segment | undefined;
   #directoryDirty = false;
+  /** An append waits for the syncs, which then do not queue behind other shards' in the background. */
+  #awaited = false;
   /** Ids below it are durably reserved by this incarnation. */
   #leasedId = 0;
 
@@ -31,6 +35,7 @@ export class Journal {
     readonly head: Head,
     private readonly firstId: () => number,
   ) {
+    this.lag = new SyncLag(tools.scope.clock);
     this.#syncer = new Chore(tools.scope, () => this.#syncInBackground());
   }
 
@@ -79,6 +84,7 @@ export class Journal {
       throw yield* this.#undo(segment, expected(error));
     }
     this.#newest = segment;
+    if (!durable) this.lag.acknowledged();
     this.syncSoon();
   }
 
@@ -107,6 +113,17 @@ export class Journal {
   /** Syncs all that has been appended so far, and records that in the head. */
   sync(): Task {
     return this.#turn.run(this.#syncAndRecord());
+  }
+
+  /** Holds the writer to the pace of the disk, which bounds what a power loss takes and a close waits for. */
+  *keepPace(): Task {
+    if (!this.lag.isBacklog(this.#dirty.size)) return;
+    this.#awaited = true;
+    try {
+      yield* this.sync();
+    } finally {
+      this.#awaited = false;
+    }
   }
 
   /** Cuts off what a refused append left, and gets a failed sync's bytes to the disk after all. */
@@ -170,14 +187,15 @@ export class Journal {
   }
 
   *#flush(background: boolean): Task {
-    const { scope, files, directory } = this.tools;
+    const { scope } = this.tools;
+    this.lag.flushBegan();
     for (const segment of [...this.#dirty]) {
       const { worker, path } = segment.file!;
       const { sizeBytes } = segment;
       this.#dirty.delete(segment);
       try {
         if (this.#suspect.has(segment)) yield* this.#rewrite(segment);
-        yield* scope.ask(worker, { type: 'sync', path, background });
+        yield* scope.ask(worker, { type: 'sync', path, background: background && !this.#awaited });
       } catch (error) {
         if (segment.gone) continue;
         segment.retired = true;
@@ -187,8 +205,14 @@ export class Journal {
       }
       this.#suspect.delete(segment);
       segment.syncedBytes = sizeBytes;
+      this.lag.segmentSynced();
     }
-    if (!this.#directoryDirty) return;
+    if (this.#directoryDirty) yield* this.#syncDirectory();
+    this.lag.flushSucceeded();
+  }
+
+  *#syncDirectory(): Task {
+    const { scope, files, directory } = this.tools;
     this.#directoryDirty = false;
     try {
       yield* scope.ask(files, { type: 'syncDirectory', path: directory });

@@ -16,6 +16,8 @@ import { SizeLimit } from './size-limit.js';
 const CHECKPOINT_DELAY_MS = 1000;
 /** With this many runs' worth of keys in RAM, publishes wait for the index. */
 const MAX_KEY_FULLNESS = 1.35;
+/** A recovery writes a checkpoint when it has replayed this many. */
+const MAX_UNINDEXED_SEGMENTS = 8;
 
 /** The shard's background work: checkpoints, merging keys, retention, and freeing disk. */
 export class Upkeep {
@@ -86,16 +88,19 @@ export class Upkeep {
     this.#reclaimer.request();
   }
 
-  /** Gives memory back, what is cheapest to get again first. */
   relieve(bytes: number): void {
-    const { cache, tables, builder, keys } = this.source.log;
-    let wantedBytes = cache.relieve(bytes);
-    if (wantedBytes > 0 && builder.ramBytes > 0) {
-      builder.seal();
-      wantedBytes = cache.relieve(wantedBytes + cache.spillingBytes);
-    }
-    wantedBytes = keys.relieve(tables.relieve(wantedBytes));
-    if (wantedBytes > 0) this.#checkpointer.requestAfter(CHECKPOINT_DELAY_MS / 10);
+    if (this.#free(bytes) > 0) this.#checkpointer.requestAfter(CHECKPOINT_DELAY_MS / 10);
+  }
+
+  /** Keeps a recovery within the budget: `pressure` waits in the mailbox until the shard has started. */
+  *afterReplay(): Task {
+    const { tools, log } = this.source;
+    const { allocator, scope } = tools;
+    this.#free(allocator.usedBytes - allocator.yellowBytes);
+    const { fullness } = log.keys;
+    const crowding = fullness > 0 && allocator.usedBytes > allocator.limitBytes;
+    const unindexed = log.segments.at(-MAX_UNINDEXED_SEGMENTS)?.indexedBytes === 0;
+    if (fullness >= 1 || crowding || unindexed) yield* scope.tolerate(this.checkpoint());
   }
 
   *checkpoint(): Task {
@@ -117,6 +122,17 @@ export class Upkeep {
     yield* scope.tolerate(this.reclaim());
     // Without it the next start only replays more.
     yield* scope.tolerate(this.checkpoints.write());
+  }
+
+  /** Gives memory back, what is cheapest to get again first. Returns what it could not. */
+  #free(bytes: number): number {
+    const { cache, tables, builder, keys } = this.source.log;
+    let wantedBytes = cache.relieve(bytes);
+    if (wantedBytes > 0 && builder.ramBytes > 0) {
+      builder.seal();
+      wantedBytes = cache.relieve(wantedBytes + cache.spillingBytes);
+    }
+    return keys.relieve(tables.relieve(wantedBytes));
   }
 
   *#findSpace(urgentBytes: number): Task {

@@ -70,6 +70,7 @@ export class Appender {
 
   *#beginSegment(): Task {
     const { tools, log, journal } = this;
+    yield* journal.keepPace();
     const number = (log.active?.last ?? journal.head.state.firstSegment - 1) + 1;
     const name = { first: number, last: number, generation: 0 };
     const segment = new Segment(name, log.endId, tools.partitions.length);

@@ -1,26 +1,16 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import Denque from 'denque';
 import { splitHosts } from '../../../config/database-url.js';
-import { closedError, SpillwayError } from '../../../protocols/errors.js';
+import { closedError, type SpillwayError } from '../../../protocols/errors.js';
 import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { formatDuration } from '../../../protocols/text.js';
-import { APPLICATION, Connection, type Driver, Interruption, READ_ONLY } from './connection.js';
-import { NO_TLS, type Statement, TIMED_OUT } from './connection.js';
+import { APPLICATION, Connection, type Driver, Interruption } from './connection.js';
+import { type Statement, TIMED_OUT } from './connection.js';
+import { explain, isPassing, POOLED } from './failures.js';
 
 const FIRST_PAUSE_MS = 10;
 const MAX_PAUSE_MS = 250;
-const DISK_FULL = '53100';
-/** The network, a connection, a rollback, too many sessions, a shutdown, or a standby. */
-const PASSING = new RegExp(`^(E(?!RR_TLS|RR_SSL)[A-Z_]+|08...|40...|53300|57...|${READ_ONLY})$`);
-/** What a wrong URL or role leads to. */
-const MISTAKES: readonly (readonly [code: RegExp, problem: string])[] = [
-  [/^28...$/, 'refuses the login. Check the user, the password and sslmode in cluster.journal'],
-  [/^3D000$/, 'has no database of the name in cluster.journal. Create it'],
-  [/^42501$/, 'denies access. Grant the user CREATE on the database, or the schema spillway'],
-  [new RegExp(NO_TLS), 'has no TLS, which sslmode in cluster.journal asks for. Turn ssl on there'],
-  [/CERT|TLS|SSL|SIGNATURE/, 'has a certificate that is not trusted. Check sslrootcert in the URL'],
-];
 
 const EVICT = `
   select pg_terminate_backend(pid) from pg_stat_activity
@@ -37,8 +27,8 @@ export class Database {
   readonly #waiting = new Denque<() => void>();
   #busy = 0;
   #failingSinceMs: number | undefined;
-  /** Set if the last attempt met a mistake in the URL or the role. */
-  #refusal: string | undefined;
+  /** Of the last attempt. */
+  #failure = '';
   #warnedOfFsync = false;
   #closed = false;
 
@@ -56,8 +46,7 @@ export class Database {
   get outage(): string | undefined {
     if (this.#failingSinceMs === undefined) return undefined;
     const duration = formatDuration(performance.now() - this.#failingSinceMs);
-    const cause = this.#refusal ?? 'Publishes and commits wait, and then fail.';
-    return `${this.title} has answered no request for ${duration}. ${cause}`;
+    return `${this.title} has answered no request for ${duration}, so publishes and commits wait, and then fail. ${this.#failure}`;
   }
 
   /** For a statement that is safe to repeat, and harmless if it lands late. */
@@ -113,19 +102,30 @@ export class Database {
       try {
         const result = await this.#attempt(work, check);
         if (this.#failingSinceMs !== undefined) this.logger.info({}, `${this.title} is back.`);
-        this.#failingSinceMs = this.#refusal = undefined;
+        this.#failingSinceMs = undefined;
         return result;
       } catch (error) {
         if (!(error instanceof Interruption)) throw error;
         if (this.#closed) throw closedError();
-        const refusal = PASSING.test(error.code) ? undefined : this.#explain(error);
-        this.#refusal = refusal?.message;
-        if (refusal) throw refusal;
+        const failure = this.#explain(error);
+        this.#failure = failure.message;
+        if (!isPassing(error.code)) throw failure;
         const sinceMs = Math.min(startMs, this.#noteOutage(error));
-        if (performance.now() - sinceMs >= OUTAGE_MS) throw this.#explain(error);
+        if (performance.now() - sinceMs >= OUTAGE_MS) throw failure;
       }
       await delay(pauseMs);
     }
+  }
+
+  /** A pooler in transaction mode would lose each session's settings, statements and locks. */
+  refusePooler(): Promise<void> {
+    return this.run(async (connection) => {
+      const other = await this.#connect();
+      this.#discard(other);
+      const [again] = await connection.query<{ pid: number }>('select pg_backend_pid() as pid');
+      if (again!.pid !== connection.pid || other.pid === connection.pid)
+        throw new Interruption(POOLED);
+    });
   }
 
   close(): void {
@@ -182,7 +182,7 @@ export class Database {
         this.#tryLast(url);
       }
     }
-    throw failures.find(({ code }) => !PASSING.test(code)) ?? failures[0]!;
+    throw failures.find(({ code }) => !isPassing(code)) ?? failures[0]!;
   }
 
   #discard(connection: Connection): void {
@@ -200,25 +200,12 @@ export class Database {
   /** Returns when the outage began. */
   #noteOutage({ code }: Interruption): number {
     if (this.#failingSinceMs === undefined) {
-      this.logger.warn({ code }, `${this.title} does not answer. Requests wait while it is tried.`);
+      this.logger.warn({ code }, `${this.#failure} Requests wait while it is tried.`);
     }
     return (this.#failingSinceMs ??= performance.now());
   }
 
   #explain({ code }: Interruption): SpillwayError {
-    const { title } = this;
-    if (code === DISK_FULL) {
-      return new SpillwayError('NO_SPACE', `${title} has a full disk. Free some space there.`);
-    }
-    if (PASSING.test(code)) {
-      const advice = 'Check its primary and its synchronous standby, and try again.';
-      return new SpillwayError('UNAVAILABLE', `${title} does not answer (${code}). ${advice}`);
-    }
-    const [, mistake] = MISTAKES.find(([pattern]) => pattern.test(code)) ?? [];
-    if (!mistake) return new SpillwayError('IO_ERROR', `${title} failed (${code}). See its log.`);
-    return new SpillwayError(
-      this.proven ? 'UNAVAILABLE' : 'CONFIG_INVALID',
-      `${title} ${mistake}.`,
-    );
+    return explain(this.title, code, this.proven);
   }
 }
