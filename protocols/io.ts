@@ -3,7 +3,7 @@
  * so an owner that needs an order waits for the reply. The buffers of a request belong to the
  * worker until then. A failed write may have stored any part of its bytes.
  */
-import type { Done, Exchange, Ref } from './exchange.js';
+import type { Done, Exchange, Notice, Ref } from './exchange.js';
 
 export interface WriteBytes {
   readonly type: 'write';
@@ -32,6 +32,12 @@ export interface SyncFile {
   readonly background: boolean;
 }
 
+/** Somebody now waits for the file's background sync, if that has not begun. */
+export interface HurrySync {
+  readonly type: 'hurry';
+  readonly path: string;
+}
+
 export interface TruncateFile {
   readonly type: 'truncate';
   readonly path: string;
@@ -48,6 +54,7 @@ export type IoProtocol =
   | Exchange<WriteBytes, Transferred>
   | Exchange<ReadBytes, Transferred>
   | Exchange<SyncFile, Done>
+  | Notice<HurrySync>
   | Exchange<TruncateFile, Done>
   | Exchange<CloseFile, Done>;
 

@@ -194,9 +194,9 @@ export const MIN_SEGMENT_BYTES = MiB;
 export const MAX_SEGMENT_BYTES = 32 * MiB;
 /** How long an append waits for its sync to start in `wal.mode: write`. */
 export const SYNC_DELAY_MS = 500;
-/** A shard begins no segment while those that are not synced would take longer than this to sync. */
+/** A shard begins no segment while two or more unsynced ones would take longer than this to sync. */
 export const MAX_SYNC_BACKLOG_MS = 1000;
-/** Shards that replay a segment at the same time. Each holds a buffer of `GROUP_COMMIT_BYTES`. */
+/** Journals that replay a segment at the same time. Each holds a buffer of `GROUP_COMMIT_BYTES`. */
 export const MAX_REPLAYS = 4;
 /** Ids that one sync of the head file reserves. A crash skips those that were left. */
 export const ID_LEASE = 2 ** 24;

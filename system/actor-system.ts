@@ -9,7 +9,6 @@ import { orchestrator } from '../actors/orchestrator/orchestrator.js';
 import { PublishGate } from '../actors/router/publish-gate.js';
 import { router } from '../actors/router/router.js';
 import { Runtime } from '../actors/runtime/runtime.js';
-import { SharedSlots } from '../actors/runtime/shared-slots.js';
 import { spillingService } from '../actors/spilling/spilling-service.js';
 import type { Settings } from '../config/settings.js';
 import type { Topology } from '../config/topology.js';
@@ -20,7 +19,6 @@ import type { DiskSpace, FilesProtocol } from '../protocols/files.js';
 import type { GatewayProtocol } from '../protocols/gateway.js';
 import type { OrchestratorProtocol } from '../protocols/groups.js';
 import type { IoProtocol } from '../protocols/io.js';
-import { MAX_REPLAYS } from '../protocols/limits.js';
 import type { MemoryProtocol } from '../protocols/memory.js';
 import type { Clock, Logger, Ports } from '../protocols/ports.js';
 import type { RouterProtocol } from '../protocols/router.js';
@@ -59,7 +57,6 @@ export class ActorSystem {
   readonly spilling: Ref<SpillingProtocol>;
   readonly files: Ref<FilesProtocol>;
   readonly space: DiskSpace = { full: false };
-  readonly replays = new SharedSlots(MAX_REPLAYS);
   /** They close first. Their handlers finish, and can still use the whole API. */
   readonly workers = new Set<RunningWorker>();
   /** No more requests are taken from the handles. */

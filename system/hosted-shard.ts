@@ -49,7 +49,6 @@ export class HostedShard {
       partitions: partitions.filter(({ shard }) => shard === shardIndex),
       spilling: system.spilling,
       allocator: system.ledger,
-      replays: system.replays,
       random: () => system.ports.random(),
       observer: system.meters.shard(name, shardName),
     });

@@ -1,17 +1,16 @@
 import type { SpillingSettings } from '../../config/settings.js';
 import type { Details } from '../../protocols/dump.js';
 import { portError } from '../../protocols/errors.js';
-import type { Done } from '../../protocols/exchange.js';
 import type { IoProtocol, ReadBytes, Transferred, WriteBytes } from '../../protocols/io.js';
 import { LOGGED_STALL_MS, MAX_OPEN_FILES, POOL_SLOTS } from '../../protocols/limits.js';
 import type { Disk } from '../../protocols/ports.js';
 import { formatDuration } from '../../protocols/text.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
-import { Slots } from '../runtime/slots.js';
 import { done, type Task } from '../runtime/task.js';
 import { Descriptors } from './descriptors.js';
 import type { InlinePolicy } from './inline-policy.js';
+import { Lanes } from './lanes.js';
 import { type Direction, reading, writing } from './transfers.js';
 
 const NO_INLINE = 'If this disk stalls again, set spilling.io_thread_pool.inline to false.';
@@ -20,8 +19,7 @@ class IoWorker implements Behaviour<IoProtocol> {
   readonly #descriptors: Descriptors;
   readonly #writing: Direction<WriteBytes>;
   readonly #reading: Direction<ReadBytes>;
-  readonly #foreground = new Slots(POOL_SLOTS);
-  readonly #background = new Slots(1);
+  readonly #lanes = new Lanes();
 
   constructor(
     private readonly context: Context<IoProtocol>,
@@ -36,6 +34,7 @@ class IoWorker implements Behaviour<IoProtocol> {
 
   receive(letter: Letter<IoProtocol>): void {
     const { context, disk } = this;
+    const lanes = this.#lanes;
     const { path } = letter.event;
     switch (letter.type) {
       case 'write':
@@ -43,15 +42,21 @@ class IoWorker implements Behaviour<IoProtocol> {
       case 'read':
         return this.#transfer(letter, this.#reading);
       case 'sync': {
-        const slots = letter.event.background ? this.#background : this.#foreground;
-        return this.#operate(letter, slots, (file) =>
-          context.perform(`sync ${path}`, disk.sync(file)),
+        const sync = this.#use(path, (file) => context.perform(`sync ${path}`, disk.sync(file)));
+        const { background } = letter.event;
+        return context.serve(
+          letter,
+          done(background ? lanes.runBehind(path, sync) : lanes.run(sync)),
         );
       }
-      case 'truncate':
-        return this.#operate(letter, this.#foreground, (file) =>
+      case 'hurry':
+        return lanes.hurry(path);
+      case 'truncate': {
+        const truncate = this.#use(path, (file) =>
           context.perform(`truncate ${path}`, disk.truncate(file, letter.event.sizeBytes)),
         );
+        return context.serve(letter, done(lanes.run(truncate)));
+      }
       case 'close':
         return context.serve(letter, done(this.#descriptors.close(path)));
     }
@@ -71,14 +76,6 @@ class IoWorker implements Behaviour<IoProtocol> {
       writtenBytes: this.#writing.totalBytes,
       readBytes: this.#reading.totalBytes,
     };
-  }
-
-  #operate(
-    letter: LetterOf<IoProtocol['event'], Done>,
-    slots: Slots,
-    work: (descriptor: number) => Task,
-  ): void {
-    this.context.serve(letter, done(slots.run(this.#use(letter.event.path, work))));
   }
 
   /** Work for the thread pool. Opening its file takes no trip there while the disk is fast. */
@@ -115,7 +112,7 @@ class IoWorker implements Behaviour<IoProtocol> {
     }
     const work = (file: number): Task<Transferred> =>
       this.#finishInPool(file, request, direction, doneBytes);
-    this.context.serve(letter, this.#foreground.run(this.#use(request.path, work)));
+    this.context.serve(letter, this.#lanes.run(this.#use(request.path, work)));
   }
 
   #recordInline(policy: InlinePolicy, file: string, sizeBytes: number, startMs: number): void {

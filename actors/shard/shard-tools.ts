@@ -46,7 +46,7 @@ export interface ShardOptions {
   readonly coldSpace?: ColdSpace | undefined;
   readonly spilling: Ref<SpillingProtocol>;
   readonly allocator: Allocator;
-  /** For all shards of the process, so that a start does not hold a buffer for each. */
+  /** For all journals behind `files`, so that a start does not hold a buffer for each. */
   readonly replays: SharedSlots;
   readonly random: () => number;
   readonly observer: Observer;

@@ -40,18 +40,21 @@ describe("a node's sessions in PostgreSQL", () => {
     const child = spawn(PGBOUNCER, [...asUser, file], { stdio: 'ignore' });
     cleanUps.push(() => child.kill('SIGKILL') && once(child, 'exit'));
     const url = `postgres://spillway@127.0.0.1:${port}/postgres`;
-    const answers = async () => {
+    const useSession = async () => {
       const client = new pg.Client(url);
       await client.connect();
-      return client.end().then(() => true);
+      await client.query('select pg_sleep(0.05)');
+      await client.end();
     };
-    await until(() => answers().catch(() => false), { pauseMs: 10 });
+    await until(() => Promise.all([useSession(), useSession()]).catch(() => false), {
+      pauseMs: 10,
+    });
     return url;
   }
 
   it('may pass a pooler in session mode, and no other', async function () {
     requireServer(this, 'PgBouncer', PGBOUNCER);
-    for (const mode of ['transaction', 'statement']) {
+    for (const mode of ['transaction', 'statement', 'transaction\nserver_round_robin = 1']) {
       const starting = rig.start(oneQueue({}, { journal: await pooled(mode) }));
       await assert.rejects(starting, failure('CONFIG_INVALID', /pooler in session mode/));
     }

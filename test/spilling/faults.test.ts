@@ -145,7 +145,10 @@ describe('spilling: a faulty disk', () => {
 
   it('writes and reads past 4 GiB, in the thread pool and inline', async () => {
     const { runtime } = new Rig();
-    const worker = runtime.spawn(runtime.root, ioWorker(1, 1, systemDisk));
+    const worker = runtime.spawn(
+      runtime.root,
+      ioWorker(1, { workersCount: 1, inline: true }, systemDisk),
+    );
     const path = join(sandbox().directory, 'sparse');
     writeFileSync(path, '');
     for (const step of range(12)) {

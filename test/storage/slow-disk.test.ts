@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { MAX_REPLAYS } from '../../protocols/limits.js';
+import { crashActor } from '../support/crash.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, KiB, MiB, numbersOf, range, removeIndex, segmentsOf } from '../support/queues.js';
@@ -45,6 +46,23 @@ describe('slow syncs', () => {
     await until(() => !nodesOf(system, 'QueueShard')[0].details.unsyncedMs);
     assert.deepEqual(system.dump().diagnosis, []);
     assert.deepEqual(numbersOf(await readAll(queue)), [0, 1, ...numbers]);
+  });
+
+  it("do not hold a publisher behind another queue's", async () => {
+    const [faulty, clock] = [new FaultyDisk(), new ManualClock()];
+    const config = {
+      queues: ['stuck', 'busy'],
+      spilling: { io_thread_pool: { workers_count: 1 } },
+    };
+    const system = await sandbox().start(config, { ports: { disk: faulty.disk, clock } });
+    const sync = faulty.hold('sync', /stuck.*\.seg$/);
+    await fill(system.queue('stuck'), [0], 4);
+    await clock.advance(500);
+    await sync.reached;
+    await fill(system.queue('busy'), [0], 4);
+    await clock.advance(2500);
+    const filled = watch(fill(system.queue('busy'), range(6), MiB, 1));
+    await until(() => filled.state === 'resolved').finally(sync.release);
   });
 
   it('leave no growing pile of dropped segments behind max_bytes', async () => {
@@ -100,4 +118,19 @@ describe('a rebuild of the index', () => {
       assert.deepEqual(numbersOf(await readAll(system.queue(names.at(-1)))), range(messages));
     });
   }
+
+  it('goes on after more crashes in its midst than there are places to replay', async () => {
+    const faulty = new FaultyDisk();
+    const { system, queue } = await startQueue(sandbox(), {}, {}, { disk: faulty.disk });
+    await fill(queue, [7], 4);
+    let crashes = 0;
+    const crash = () => (crashes++, crashActor(system, 'spillway/core-1/q'));
+    faulty.on('read', /\.seg$/, (real, file, into, position) => {
+      if (position > 0 && crashes <= MAX_REPLAYS) crash();
+      return real(file, into, position);
+    });
+    crash();
+    await until(() => crashes > MAX_REPLAYS, { pauseMs: 5 });
+    assert.deepEqual(numbersOf(await readAll(queue)), [7]);
+  });
 });

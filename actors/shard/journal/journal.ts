@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
+import type { StoredFile } from '../../../protocols/io.js';
 import { GROUP_COMMIT_BYTES, ID_LEASE, SYNC_DELAY_MS } from '../../../protocols/limits.js';
 import { Chore } from '../../runtime/chore.js';
 import { Slots } from '../../runtime/slots.js';
@@ -27,6 +28,8 @@ export class Journal {
   #directoryDirty = false;
   /** An append waits for the syncs, which then do not queue behind other shards' in the background. */
   #awaited = false;
+  /** That of the latest sync. */
+  #syncing: StoredFile | undefined;
   /** Ids below it are durably reserved by this incarnation. */
   #leasedId = 0;
 
@@ -119,6 +122,8 @@ export class Journal {
   *keepPace(): Task {
     if (!this.lag.isBacklog(this.#dirty.size)) return;
     this.#awaited = true;
+    const file = this.#syncing;
+    if (file) this.tools.scope.tell(file.worker, { type: 'hurry', path: file.path });
     try {
       yield* this.sync();
     } finally {
@@ -190,7 +195,7 @@ export class Journal {
     const { scope } = this.tools;
     this.lag.flushBegan();
     for (const segment of [...this.#dirty]) {
-      const { worker, path } = segment.file!;
+      const { worker, path } = (this.#syncing = segment.file!);
       const { sizeBytes } = segment;
       this.#dirty.delete(segment);
       try {

@@ -11,6 +11,7 @@ import { explain, isPassing, POOLED } from './failures.js';
 
 const FIRST_PAUSE_MS = 10;
 const MAX_PAUSE_MS = 250;
+const POOLER_ROUNDS = 5;
 
 const EVICT = `
   select pg_terminate_backend(pid) from pg_stat_activity
@@ -29,6 +30,7 @@ export class Database {
   #failingSinceMs: number | undefined;
   /** Of the last attempt. */
   #failure = '';
+  #unpooled = false;
   #warnedOfFsync = false;
   #closed = false;
 
@@ -118,13 +120,23 @@ export class Database {
   }
 
   /** A pooler in transaction mode would lose each session's settings, statements and locks. */
-  refusePooler(): Promise<void> {
-    return this.run(async (connection) => {
+  async refusePooler(): Promise<void> {
+    if (this.#unpooled) return;
+    this.#unpooled = await this.run(async (one) => {
       const other = await this.#connect();
-      this.#discard(other);
-      const [again] = await connection.query<{ pid: number }>('select pg_backend_pid() as pid');
-      if (again!.pid !== connection.pid || other.pid === connection.pid)
-        throw new Interruption(POOLED);
+      try {
+        // A pooler gives both the same idle session, or each its sessions in turn.
+        for (let round = 0; round < POOLER_ROUNDS; round++) {
+          for (const connection of [one, one, other]) {
+            const [now] = await connection.query<{ pid: number }>('select pg_backend_pid() as pid');
+            if (now!.pid !== connection.pid || one.pid === other.pid)
+              throw new Interruption(POOLED);
+          }
+        }
+        return true;
+      } finally {
+        this.#discard(other);
+      }
     });
   }
 

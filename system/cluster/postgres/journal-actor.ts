@@ -61,6 +61,8 @@ class PostgresJournal implements Behaviour<JournalProtocol> {
       case 'setReserve':
       case 'findRoom':
         return letter.reply(DONE);
+      case 'hurry':
+        return;
       case 'createPart':
       case 'clearParts':
         throw new Error("spill parts are the FileManager's");

@@ -120,6 +120,7 @@ export class Registry {
   async update(
     change: (latest: Registration | undefined) => Promise<Registration> | Registration,
   ): Promise<Registration> {
+    for (const database of this.databases) await database.refusePooler();
     for (;;) {
       const stored = await this.#read();
       const next = await change(stored?.registration);

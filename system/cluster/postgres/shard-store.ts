@@ -1,6 +1,8 @@
 import { join } from 'node:path';
+import { SharedSlots } from '../../../actors/runtime/shared-slots.js';
 import type { QueueSettings } from '../../../config/settings.js';
 import { SpillwayError } from '../../../protocols/errors.js';
+import { MAX_REPLAYS } from '../../../protocols/limits.js';
 import { encodeName } from '../../../protocols/names.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { onDisk } from '../../durable-files.js';
@@ -21,6 +23,7 @@ import { enterTimeline } from './timeline.js';
 
 export class PostgresShard implements ShardStore {
   readonly #actor: JournalRef;
+  readonly #replays = new SharedSlots(MAX_REPLAYS);
   /** Both by the journal's directory. */
   readonly #files = new Map<string, JournalFiles>();
   readonly #indexes = new Map<string, JournalIndex>();
@@ -68,7 +71,8 @@ export class PostgresShard implements ShardStore {
     this.#ids.set(name, queue.id);
     this.#indexes.set(directory, index);
     this.#files.set(directory, files);
-    return { files: this.#actor, space: { full: false }, directory, index, indexPath: index.path };
+    const shared = { files: this.#actor, replays: this.#replays };
+    return { ...shared, space: { full: false }, directory, index, indexPath: index.path };
   }
 
   async isStale(queue: string): Promise<boolean> {

@@ -55,7 +55,6 @@ export class PostgresStorage implements ClusterStorage {
 
   async adopt(settings: Settings): Promise<void> {
     const { registry } = this;
-    for (const database of registry.databases) if (!database.proven) await database.refusePooler();
     const registration = await registry.update((latest) => {
       for (const { name, migration } of latest?.queues ?? []) {
         if (migration?.done === false && settings.queues.has(name)) throw halfMigrated(name);
