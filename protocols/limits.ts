@@ -99,6 +99,9 @@ export const MAX_INTAKE_BYTES = 2 * MiB;
 export const MAX_TOTAL_INTAKE_BYTES = 16 * MiB;
 /** What one connection's polls may have found and the network not yet taken. */
 export const MAX_OUTLET_BYTES = 4 * MAX_POLL_BYTES;
+/** The same for all connections. Past it, the next is the limit of each outlet and of each poll. */
+export const MAX_TOTAL_OUTLET_BYTES = 4 * MAX_OUTLET_BYTES;
+export const CROWDED_OUTLET_BYTES = 512 * KiB;
 /** How long a peer may take to say who it is, and a client waits to be greeted. */
 export const HANDSHAKE_TIMEOUT_MS = 10_000;
 /** How often the server pings. Silence is counted in these ticks, so a blocked loop adds one. */
@@ -196,8 +199,8 @@ export const MAX_SEGMENT_BYTES = 32 * MiB;
 export const SYNC_DELAY_MS = 500;
 /** A shard begins no segment while two or more unsynced ones would take longer than this to sync. */
 export const MAX_SYNC_BACKLOG_MS = 1000;
-/** Journals that replay a segment at the same time. Each holds a buffer of `GROUP_COMMIT_BYTES`. */
-export const MAX_REPLAYS = 4;
+/** Segments that are replayed, and blocks that are loaded past the budget, at the same time. */
+export const READ_SLOTS = 4;
 /** Ids that one sync of the head file reserves. A crash skips those that were left. */
 export const ID_LEASE = 2 ** 24;
 /** Ids that a backup or a promoted standby skips, to stay clear of its source's later ones. Ids end at 2^48. */

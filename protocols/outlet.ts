@@ -1,4 +1,10 @@
-import { MAX_OUTLET_BYTES } from './limits.js';
+import { CROWDED_OUTLET_BYTES, MAX_OUTLET_BYTES } from './limits.js';
+import { MAX_POLL_BYTES, MAX_TOTAL_OUTLET_BYTES } from './limits.js';
+
+/** What several outlets hold together. */
+export interface OutletTotal {
+  bytes: number;
+}
 
 /**
  * Counts what is on its way to one other process, from the scan that finds it until the network has
@@ -9,8 +15,14 @@ export class Outlet {
   readonly sleepers = new Set<() => void>();
   #bytes = 0;
 
+  constructor(private total: OutletTotal = { bytes: 0 }) {}
+
   get full(): boolean {
-    return this.#bytes >= MAX_OUTLET_BYTES;
+    return this.#bytes >= (this.#crowded ? CROWDED_OUTLET_BYTES : MAX_OUTLET_BYTES);
+  }
+
+  get pollBytes(): number {
+    return this.#crowded ? CROWDED_OUTLET_BYTES : MAX_POLL_BYTES;
   }
 
   get holdsUp(): boolean {
@@ -19,6 +31,17 @@ export class Outlet {
 
   add(bytes: number): void {
     this.#bytes += bytes;
+    this.total.bytes += bytes;
     if (this.sleepers.size > 0 && !this.full) this.sleepers.values().next().value!();
+  }
+
+  /** From now on it counts for nothing in the total. */
+  close(): void {
+    this.total.bytes -= this.#bytes;
+    this.total = { bytes: this.#bytes };
+  }
+
+  get #crowded(): boolean {
+    return this.total.bytes >= MAX_TOTAL_OUTLET_BYTES;
   }
 }

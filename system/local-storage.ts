@@ -1,7 +1,7 @@
 import { SharedSlots } from '../actors/runtime/shared-slots.js';
 import type { Settings } from '../config/settings.js';
 import { expected } from '../protocols/errors.js';
-import { MAX_REPLAYS } from '../protocols/limits.js';
+import { READ_SLOTS } from '../protocols/limits.js';
 import type { Claim, Disk } from '../protocols/ports.js';
 import type { ActorSystem } from './actor-system.js';
 import { backUp } from './backup/backup.js';
@@ -12,7 +12,7 @@ import type { ShardStore, Storage } from './storage.js';
 export class LocalStorage implements Storage {
   /** By shard, the queues that have started there since they were last prepared. */
   readonly #recovered = new Map<string, Set<string>>();
-  readonly #replays = new SharedSlots(MAX_REPLAYS);
+  readonly #readSlots = new SharedSlots(READ_SLOTS);
 
   private constructor(
     private readonly system: ActorSystem,
@@ -72,7 +72,7 @@ export class LocalStorage implements Storage {
       prepare: ({ name }) => {
         recovered.delete(name);
         return Promise.resolve({
-          ...{ files, space, index: directory.index, replays: this.#replays },
+          ...{ files, space, index: directory.index, readSlots: this.#readSlots },
           directory: directory.shardDirectory(name, shard),
           indexPath: directory.indexPath(name, shard),
           existed: directory.hasStarted(name),

@@ -7,7 +7,7 @@ import type { ActorSystem } from './actor-system.js';
 /** All that a QueueShard knows of its storage. */
 export type JournalPlace = Pick<
   ShardOptions,
-  'files' | 'space' | 'directory' | 'index' | 'indexPath' | 'existed' | 'replays'
+  'files' | 'space' | 'directory' | 'index' | 'indexPath' | 'existed' | 'readSlots'
 >;
 
 /** One shard's journals, for as long as this node owns it. */

@@ -117,8 +117,9 @@ export class OpenPoll {
         yield* this.#sleep(leftMs, among(outlet.sleepers));
       }
       const { version } = this.feed;
-      this.#claim(MAX_POLL_BYTES);
-      const state = yield* this.#scanShards();
+      const maxBytes = outlet?.pollBytes ?? MAX_POLL_BYTES;
+      this.#claim(Math.max(maxBytes, this.sizeBytes));
+      const state = yield* this.#scanShards(maxBytes);
       this.#claim(this.sizeBytes);
       const { length } = this.messages;
       this.trickled = scans === 1 && state === 'atEnd' && length > 0;
@@ -153,7 +154,7 @@ export class OpenPoll {
     else if (version === feed.version) yield* this.#sleep(leftMs, among(feed.sleepers));
   }
 
-  *#scanShards(): Task<'full' | 'more' | 'atEnd'> {
+  *#scanShards(maxBytes: number): Task<'full' | 'more' | 'atEnd'> {
     const { shards } = this.queue;
     let more = false;
     for (let step = 0; step < shards.length; step++) {
@@ -171,7 +172,7 @@ export class OpenPoll {
           stampMs: this.stamps[shard]!,
           minCount: this.minBatch - held,
           maxCount: this.maxBatch * (this.order.batches ?? 1) - held,
-          maxBytes: MAX_POLL_BYTES - this.sizeBytes,
+          maxBytes: Math.max(0, maxBytes - this.sizeBytes),
           emptyHanded: held === 0,
           encoded: this.order.outlet !== undefined,
           watcher: this.feed.watchers[shard]!,

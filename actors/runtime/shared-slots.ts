@@ -1,32 +1,41 @@
 import type { Scope } from './context.js';
 import type { Task } from './task.js';
 
-/** As `Slots`, for several actors, with one task of each at a time. */
+interface Claim {
+  readonly scope: Scope;
+  wake?: () => void;
+}
+
+/** As `Slots`, for the tasks of several actors. */
 export class SharedSlots {
-  readonly #holders = new Set<Scope>();
-  readonly #sleepers = new Map<Scope, () => void>();
+  readonly #held = new Set<Claim>();
+  readonly #waiting = new Set<Claim>();
 
   constructor(private readonly count: number) {}
 
-  *run(scope: Scope, task: Task): Task {
-    if (this.#holders.size < this.count) this.#holders.add(scope);
-    else yield (wake) => this.#sleepers.set(scope, wake);
+  *run<Result>(scope: Scope, task: Task<Result>): Task<Result> {
+    const claim: Claim = { scope };
+    if (this.#held.size < this.count) this.#held.add(claim);
+    else yield (wake) => this.#waiting.add(Object.assign(claim, { wake }));
     try {
-      yield* task;
+      return yield* task;
     } finally {
-      this.leave(scope);
+      this.#release(claim);
     }
   }
 
   /** A crash drops an actor's tasks as they are, so its `dispose` has to call this. */
   leave(scope: Scope): void {
-    this.#sleepers.delete(scope);
-    if (!this.#holders.delete(scope)) return;
-    const [next] = this.#sleepers;
+    for (const claim of this.#waiting) if (claim.scope === scope) this.#waiting.delete(claim);
+    for (const claim of this.#held) if (claim.scope === scope) this.#release(claim);
+  }
+
+  #release(claim: Claim): void {
+    this.#held.delete(claim);
+    const [next] = this.#waiting;
     if (!next) return;
-    const [heir, wake] = next;
-    this.#sleepers.delete(heir);
-    this.#holders.add(heir);
-    wake();
+    this.#waiting.delete(next);
+    this.#held.add(next);
+    next.wake!();
   }
 }

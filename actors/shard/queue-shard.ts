@@ -3,7 +3,7 @@ import { unknownGroup } from '../../protocols/errors.js';
 import { CLOCK_SLACK_MS } from '../../protocols/limits.js';
 import type { GroupLag, Locate, Located, Measure, Measured } from '../../protocols/shard.js';
 import type { Scan, Scanned, ShardProtocol, Sifted, SiftIds } from '../../protocols/shard.js';
-import { START, type Survey, type Surveyed } from '../../protocols/shard.js';
+import { type GroupState, START, type Survey, type Surveyed } from '../../protocols/shard.js';
 import { newClientKey } from '../../protocols/spilling.js';
 import type { ActorSpec, Behaviour, Letter } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -138,7 +138,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
     this.#writer.abandon();
     this.#source.log.cache.cold?.dispose();
     this.#source.tools.account.close();
-    this.#source.tools.replays.leave(this.context);
+    this.#source.tools.readSlots.leave(this.context);
   }
 
   describe(): Details {
@@ -217,19 +217,21 @@ class QueueShard implements Behaviour<ShardProtocol> {
   }
 
   *#measure({ group: wanted }: Measure): Task<Measured> {
-    const { tools, log } = this.#source;
+    const { log } = this.#source;
     const { retention } = this.#upkeep;
     // To trim what is consumed takes a look at every group, and changes the lag of none.
     yield* this.context.tolerate(wanted === undefined ? retention.enforce() : retention.catchUp());
     const { messages, bytes, endId } = log;
-    const groups: GroupLag[] = [];
-    for (const group of log.groups.all) {
-      if (wanted !== undefined && wanted !== group.name) continue;
-      const counts = yield* this.#lags.count(group, 0, endId);
-      const lags = counts.map((lag, index) => [tools.partitions[index]!.id, lag] as const);
-      groups.push({ name: group.name, missed: group.missed, lags });
-    }
+    const chosen = log.groups.all.filter(({ name }) => wanted === undefined || wanted === name);
+    const groups = yield* this.context.all(chosen.map((group) => this.#lagOf(group, endId)));
     return { type: 'measured', messages, bytes, groups };
+  }
+
+  *#lagOf(group: GroupState, endId: number): Task<GroupLag> {
+    const { partitions } = this.#source.tools;
+    const counts = yield* this.#lags.count(group, 0, endId);
+    const lags = counts.map((lag, index) => [partitions[index]!.id, lag] as const);
+    return { name: group.name, missed: group.missed, lags };
   }
 
   *#purge(): Task {

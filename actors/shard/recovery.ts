@@ -142,7 +142,7 @@ export class Recovery {
     const latest = latestStart(journal.head, log.segments.length - 1);
     const reader = new SegmentReader(tools, journal, segment, file.sizeBytes, latest);
     if (file.sizeBytes > segment.sizeBytes)
-      yield* tools.replays.run(tools.scope, this.#applyAll(reader, segment, file));
+      yield* tools.readSlots.run(tools.scope, this.#applyAll(reader, segment, file));
     const { offset = segment.sizeBytes, problem = 'the file ends too soon' } = reader.damage ?? {};
     const mustHaveBytes = syncedBytes === Infinity ? file.sizeBytes : syncedBytes;
     if (segment.sizeBytes < mustHaveBytes) throw corrupt(file.path, offset, problem);

@@ -46,8 +46,8 @@ export interface ShardOptions {
   readonly coldSpace?: ColdSpace | undefined;
   readonly spilling: Ref<SpillingProtocol>;
   readonly allocator: Allocator;
-  /** For all journals behind `files`, so that a start does not hold a buffer for each. */
-  readonly replays: SharedSlots;
+  /** For all journals behind `files`, so that they do not all hold a buffer for a read at once. */
+  readonly readSlots: SharedSlots;
   readonly random: () => number;
   readonly observer: Observer;
 }

@@ -216,6 +216,33 @@ describe('the wire', () => {
     assert.deepEqual(await Promise.all(polls), Array(150).fill(1));
   });
 
+  it('reads little for each of many clients that do not listen, and serves on', async () => {
+    const sw = await net.serve();
+    const proxy = await net.proxy(sw.url);
+    const jobs = sw.queue('jobs');
+    const clients = await Promise.all(range(24).map(() => net.connect(proxy.url)));
+    const polls = clients.flatMap((client) =>
+      range(32).map(async () => {
+        for await (const { messages } of client.queue('jobs').subscribe()) return messages.length;
+      }),
+    );
+    const open = () => nodesOf(sw, 'Router')[0].details.polls;
+    await until(() => open() === polls.length);
+    proxy.stall();
+    await jobs.publish({ payload: Buffer.alloc(MiB / 2) });
+    const other = await net.connect(sw.url);
+    for (let turn = 0; turn < 50; turn++)
+      assert.equal((await readAll(other.queue('jobs'))).length, 1);
+    // The kernel's buffers take up to 8 MiB of each.
+    const sentBytes = ((polls.length - open()) * MiB) / 2;
+    assert(
+      sentBytes < limits.MAX_TOTAL_OUTLET_BYTES + clients.length * 8 * MiB,
+      `${sentBytes} bytes`,
+    );
+    proxy.stall(false);
+    assert.deepEqual(await Promise.all(polls), Array(polls.length).fill(1));
+  });
+
   it('drops a connection that does not say who it is, and one that has fallen silent', async () => {
     const clock = new ManualClock();
     const sw = await net.serve({}, { ports: { clock } });

@@ -135,19 +135,28 @@ export class KeyIndex {
   }
 
   #loadBloom(run: Run, stripe: number): Uint8Array | undefined {
-    if (this.#hasRoomForBlooms()) {
+    if (this.#makeRoomForBloom(run)) {
       this.#keepBloom(run, stripe, Buffer.from(this.#read(run, run.bloomKey(stripe))));
     }
     return run.blooms[stripe];
   }
 
-  #hasRoomForBlooms(): boolean {
-    const { usedBytes, limitBytes } = this.tools.allocator;
-    return this.#bloomBytes < limitBytes * BLOOM_SHARE && usedBytes < limitBytes;
+  /** A run without its filter costs each lookup a page, however small it is. So larger runs give way. */
+  #makeRoomForBloom({ keys }: Run): boolean {
+    const { account, allocator } = this.tools;
+    const { limitBytes } = allocator;
+    while (this.#bloomBytes >= limitBytes * BLOOM_SHARE || allocator.usedBytes >= limitBytes) {
+      const larger = this.runs.find((run) => run.keys > keys && run.blooms.length > 0);
+      if (!larger) return false;
+      const bytes = larger.blooms.pop()?.length ?? 0;
+      this.#bloomBytes -= bytes;
+      account.add(-bytes);
+    }
+    return true;
   }
 
   #keepBloom(run: Run, stripe: number, bloom: Uint8Array): void {
-    if (!this.#hasRoomForBlooms()) return;
+    if (!this.#makeRoomForBloom(run)) return;
     if (run.blooms.length === 0) run.blooms = new Array<undefined>(run.stripes).fill(undefined);
     run.blooms[stripe] = bloom;
     this.#bloomBytes += bloom.length;

@@ -32,25 +32,16 @@ export class BlockLoader {
     const cached = this.cache.get(key);
     if (cached) return cached;
 
+    const { readSlots, scope } = this.tools;
     const loaded = new Signal();
-    const buffer = borrow(this.tools, block.sizeBytes);
-    let failure: SpillwayError | undefined;
+    const fetch = this.#fetch(segment, block);
     this.#loading.set(key, loaded);
     try {
-      yield* this.#read(segment, block, buffer.subarray(0, block.sizeBytes));
-    } catch (error) {
-      failure = expected(error);
+      return yield* this.#fits(block) ? fetch : readSlots.run(scope, fetch);
+    } finally {
+      this.#loading.delete(key);
+      loaded.fire();
     }
-    this.#loading.delete(key);
-    loaded.fire();
-    if (!failure && !segment.gone) {
-      this.cache.addLoaded(segment, block, buffer);
-      return buffer;
-    }
-    giveBack(this.tools, buffer);
-    if (!failure || segment.gone) return undefined;
-    if (failure.code === 'CORRUPT') this.#damaged = { segment, block, error: failure };
-    throw failure;
   }
 
   /** The damage that a reader last met, for as long as its messages are retained. */
@@ -63,8 +54,31 @@ export class BlockLoader {
   /** Starts to load a block that a reader is likely to want soon. */
   prefetch(segment: Segment, block: Block): void {
     const key = this.cache.keyOf(segment, block);
-    if (block.open || this.cache.has(key) || this.#loading.has(key)) return;
+    if (block.open || this.cache.has(key) || this.#loading.has(key) || !this.#fits(block)) return;
     this.tools.scope.run(this.#prefetch(segment, block));
+  }
+
+  #fits({ sizeBytes }: Block): boolean {
+    const { usedBytes, limitBytes } = this.tools.allocator;
+    return usedBytes + sizeBytes <= limitBytes;
+  }
+
+  *#fetch(segment: Segment, block: Block): Task<Buffer | undefined> {
+    const buffer = borrow(this.tools, block.sizeBytes);
+    let failure: SpillwayError | undefined;
+    try {
+      yield* this.#read(segment, block, buffer.subarray(0, block.sizeBytes));
+    } catch (error) {
+      failure = expected(error);
+    }
+    if (!failure && !segment.gone) {
+      this.cache.addLoaded(segment, block, buffer);
+      return buffer;
+    }
+    giveBack(this.tools, buffer);
+    if (!failure || segment.gone) return undefined;
+    if (failure.code === 'CORRUPT') this.#damaged = { segment, block, error: failure };
+    throw failure;
   }
 
   *#prefetch(segment: Segment, block: Block): Task {

@@ -1,5 +1,7 @@
+import { DISK_CACHE_BYTES } from '../../../protocols/limits.js';
 import { type Filter, isFiltered } from '../../../protocols/messages.js';
 import type { GroupState } from '../../../protocols/shard.js';
+import { Slots } from '../../runtime/slots.js';
 import type { Task } from '../../runtime/task.js';
 import { uncommitted } from '../log/group-cursors.js';
 import type { Segment } from '../log/segment.js';
@@ -19,6 +21,7 @@ interface Remembered {
 /** Counts exactly what groups have not committed, reading only the segments that it must. */
 export class LagCounter {
   readonly #remembered = new WeakMap<Segment, Map<string, Remembered>>();
+  readonly #turn = new Slots(1);
 
   constructor(private readonly source: Source) {}
 
@@ -77,19 +80,32 @@ export class LagCounter {
     const byGroup = this.#remembered.get(segment) ?? new Map<string, Remembered>();
     const known = byGroup.get(name);
     if (known?.circumstances === circumstances && known.filter === filter) return known.counts;
-    const counts = yield* this.#walk(group, fromId, endId);
-    this.#remembered.set(segment, byGroup.set(name, { circumstances, filter, counts }));
+    this.#remembered.set(segment, byGroup);
+    const counts = yield* this.#walk(group, fromId, endId, this.#strideIn(segment));
+    byGroup.set(name, { circumstances, filter, counts });
     return counts;
   }
 
-  *#walk(group: GroupState, position: number, endId: number): Task<number[]> {
+  /** About as many ids as stay in the cache once they are read. */
+  #strideIn({ fromId, endId, sizeBytes }: Segment): number {
+    const cachedBytes = Math.min(this.source.tools.allocator.limitBytes / 16, DISK_CACHE_BYTES / 2);
+    return Math.ceil(((endId - fromId) * cachedBytes) / sizeBytes);
+  }
+
+  /**
+   * Long walks take turns, a `stride` at a time. Those of many groups then share each block that is
+   * read, where they would push each other's out of the cache.
+   */
+  *#walk(group: GroupState, position: number, endId: number, stride?: number): Task<number[]> {
     const counts = this.source.tools.partitions.map(() => 0);
     const walk = new Walk(this.source, { ...uncommitted(group), position });
     const visit = (): 'more' => {
       counts[walk.matcher.partition]! += 1;
       return 'more';
     };
-    yield* walk.to(endId, { visit });
+    if (!stride) yield* walk.to(endId, { visit });
+    while (stride && walk.position < endId)
+      yield* this.#turn.run(walk.to(Math.min(endId, walk.position + stride), { visit }));
     return counts;
   }
 }

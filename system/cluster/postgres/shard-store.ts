@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { SharedSlots } from '../../../actors/runtime/shared-slots.js';
 import type { QueueSettings } from '../../../config/settings.js';
 import { SpillwayError } from '../../../protocols/errors.js';
-import { MAX_REPLAYS } from '../../../protocols/limits.js';
+import { READ_SLOTS } from '../../../protocols/limits.js';
 import { encodeName } from '../../../protocols/names.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { onDisk } from '../../durable-files.js';
@@ -23,7 +23,7 @@ import { enterTimeline } from './timeline.js';
 
 export class PostgresShard implements ShardStore {
   readonly #actor: JournalRef;
-  readonly #replays = new SharedSlots(MAX_REPLAYS);
+  readonly #readSlots = new SharedSlots(READ_SLOTS);
   /** Both by the journal's directory. */
   readonly #files = new Map<string, JournalFiles>();
   readonly #indexes = new Map<string, JournalIndex>();
@@ -71,7 +71,7 @@ export class PostgresShard implements ShardStore {
     this.#ids.set(name, queue.id);
     this.#indexes.set(directory, index);
     this.#files.set(directory, files);
-    const shared = { files: this.#actor, replays: this.#replays };
+    const shared = { files: this.#actor, readSlots: this.#readSlots };
     return { ...shared, space: { full: false }, directory, index, indexPath: index.path };
   }
 

@@ -8,7 +8,7 @@ import type { Principal } from '../../../protocols/gateway.js';
 import type { Join, Joined, MemberNotice } from '../../../protocols/groups.js';
 import * as limits from '../../../protocols/limits.js';
 import type { Account } from '../../../protocols/memory.js';
-import { Outlet } from '../../../protocols/outlet.js';
+import { Outlet, type OutletTotal } from '../../../protocols/outlet.js';
 import type { Cancel } from '../../../protocols/ports.js';
 import type { ActorSystem } from '../../actor-system.js';
 import type { NodeVisit, NodeAddressed } from '../../cluster/node-visit.js';
@@ -31,12 +31,13 @@ export interface Arrival {
   readonly principal: Principal;
   /** Counts the requests of all connections that wait for their reply. */
   readonly intake: Account;
+  readonly outlets: OutletTotal;
 }
 
 export class Connection {
   /** Resolves when the socket has closed and all its requests have ended. */
   readonly ended: Promise<void>;
-  readonly #outlet = new Outlet();
+  readonly #outlet: Outlet;
   readonly #visit: Pick<NodeVisit, 'send' | 'end'> & Partial<Pick<Visit, 'vouch'>>;
   readonly #sender: Sender;
   readonly #reading: Reading;
@@ -56,6 +57,7 @@ export class Connection {
     private readonly arrival: Arrival,
   ) {
     const { peer, socket, principal } = arrival;
+    this.#outlet = new Outlet(arrival.outlets);
     const isNode = principal.kind === 'node';
     this.#visit = isNode
       ? system.cluster!.visit((news) => this.#send(NEWS_ID, news), this.#outlet)
@@ -106,6 +108,7 @@ export class Connection {
     this.#leaving = true;
     this.#backlog.clear();
     stopWatching();
+    this.#outlet.close();
     system.afterChange.delete(this.#list);
     system.beforeGivingUp.delete(this.cut);
     this.#workers.allLeft();

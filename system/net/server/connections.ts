@@ -24,6 +24,7 @@ const upgrader = new WebSocketServer({
 export class Connections {
   readonly #byClient = new Map<string | Socket, Connection>();
   readonly #intake: Account;
+  readonly #outlets = { bytes: 0 };
 
   constructor(private readonly system: ActorSystem) {
     this.#intake = system.ledger.open('requests of other processes');
@@ -38,7 +39,7 @@ export class Connections {
       const key = client === undefined ? socket : JSON.stringify([user, client]);
       // What the old one has yet to read must not come after what is sent again on the new one.
       this.#byClient.get(key)?.cut();
-      const arrival = { peer, socket, principal, intake: this.#intake };
+      const arrival = { peer, socket, principal, intake: this.#intake, outlets: this.#outlets };
       const connection = new Connection(this.system, arrival);
       this.#byClient.set(key, connection);
       void connection.ended.then(() => {

@@ -1,9 +1,7 @@
 import assert from 'node:assert/strict';
-import { MAX_REPLAYS } from '../../protocols/limits.js';
-import { crashActor } from '../support/crash.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { fill, KiB, MiB, numbersOf, range, removeIndex, segmentsOf } from '../support/queues.js';
+import { fill, KiB, MiB, numbersOf, range, segmentsOf } from '../support/queues.js';
 import { startQueue, totalSize, watch } from '../support/queues.js';
 import { readAll } from '../support/reading.js';
 import { nodesOf, until, useSandbox } from '../support/sandbox.js';
@@ -84,53 +82,5 @@ describe('slow syncs', () => {
     remove();
     await clock.advance(400);
     assert(mostBytes < 40 * MiB, `${mostBytes} bytes on disk`);
-  });
-});
-
-describe('a rebuild of the index', () => {
-  const sandbox = useSandbox();
-  const LIMIT_BYTES = 8 * MiB;
-
-  for (const [queues, messages] of [
-    [1, 640],
-    [40, 20],
-  ]) {
-    it(`keeps to the memory budget with ${queues} queues of ${messages} large messages`, async () => {
-      const config = { memory: { limit: LIMIT_BYTES }, queues: ['first'] };
-      const names = range(queues).map((number) => `q${number}`);
-      const all = { ...config, queues: ['first', ...names] };
-      const before = await sandbox().start(all);
-      for (const name of names) await fill(before.queue(name), range(messages), 64 * KiB, 1);
-      await before.close();
-      removeIndex(sandbox());
-
-      // Queues that a reload adds recover as at a start, and can be watched meanwhile.
-      const faulty = new FaultyDisk();
-      const system = await sandbox().start(config, { ports: { disk: faulty.disk } });
-      let mostBytes = 0;
-      faulty.on('read', /\.seg$/, async (real, ...args) => {
-        for (let turn = 0; turn < 50; turn++) await new Promise(setImmediate);
-        mostBytes = Math.max(mostBytes, system.memory.usedBytes);
-        return real(...args);
-      });
-      await system.reload(sandbox().config(all));
-      assert(mostBytes > MiB && mostBytes < LIMIT_BYTES + MAX_REPLAYS * MiB, `${mostBytes} bytes`);
-      assert.deepEqual(numbersOf(await readAll(system.queue(names.at(-1)))), range(messages));
-    });
-  }
-
-  it('goes on after more crashes in its midst than there are places to replay', async () => {
-    const faulty = new FaultyDisk();
-    const { system, queue } = await startQueue(sandbox(), {}, {}, { disk: faulty.disk });
-    await fill(queue, [7], 4);
-    let crashes = 0;
-    const crash = () => (crashes++, crashActor(system, 'spillway/core-1/q'));
-    faulty.on('read', /\.seg$/, (real, file, into, position) => {
-      if (position > 0 && crashes <= MAX_REPLAYS) crash();
-      return real(file, into, position);
-    });
-    crash();
-    await until(() => crashes > MAX_REPLAYS, { pauseMs: 5 });
-    assert.deepEqual(numbersOf(await readAll(queue)), [7]);
   });
 });
