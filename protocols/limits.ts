@@ -99,7 +99,7 @@ export const MAX_INTAKE_BYTES = 2 * MiB;
 export const MAX_TOTAL_INTAKE_BYTES = 16 * MiB;
 /** What one connection's polls may have found and the network not yet taken. */
 export const MAX_OUTLET_BYTES = 4 * MAX_POLL_BYTES;
-/** The same for all connections. Past it, the next is the limit of each outlet and of each poll. */
+/** The same for all clients. Past it, the next bounds each poll, and what waits for each network. */
 export const MAX_TOTAL_OUTLET_BYTES = 4 * MAX_OUTLET_BYTES;
 export const CROWDED_OUTLET_BYTES = 512 * KiB;
 /** How long a peer may take to say who it is, and a client waits to be greeted. */

@@ -13,12 +13,16 @@ export interface OutletTotal {
 export class Outlet {
   /** Woken one at a time. Each must `add` afterwards, if only 0, which wakes the next. */
   readonly sleepers = new Set<() => void>();
+  /** The part that waits for the network. */
+  unsentBytes = 0;
   #bytes = 0;
 
   constructor(private total: OutletTotal = { bytes: 0 }) {}
 
+  /** A crowd holds up only an outlet that its own network does too, which is also what wakes it. */
   get full(): boolean {
-    return this.#bytes >= (this.#crowded ? CROWDED_OUTLET_BYTES : MAX_OUTLET_BYTES);
+    if (this.#bytes >= MAX_OUTLET_BYTES) return true;
+    return this.#crowded && this.unsentBytes >= CROWDED_OUTLET_BYTES;
   }
 
   get pollBytes(): number {
@@ -33,6 +37,11 @@ export class Outlet {
     this.#bytes += bytes;
     this.total.bytes += bytes;
     if (this.sleepers.size > 0 && !this.full) this.sleepers.values().next().value!();
+  }
+
+  addUnsent(bytes: number): void {
+    this.unsentBytes += bytes;
+    this.add(bytes);
   }
 
   /** From now on it counts for nothing in the total. */

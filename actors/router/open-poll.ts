@@ -118,7 +118,7 @@ export class OpenPoll {
       }
       const { version } = this.feed;
       const maxBytes = outlet?.pollBytes ?? MAX_POLL_BYTES;
-      this.#claim(Math.max(maxBytes, this.sizeBytes));
+      this.#claim(MAX_POLL_BYTES);
       const state = yield* this.#scanShards(maxBytes);
       this.#claim(this.sizeBytes);
       const { length } = this.messages;

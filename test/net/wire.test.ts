@@ -243,6 +243,20 @@ describe('the wire', () => {
     assert.deepEqual(await Promise.all(polls), Array(polls.length).fill(1));
   });
 
+  it('holds no poll up for a short batch of its client, while many others wake', async () => {
+    const queues = ['bulk', 'live'].map((name) => ({ name, poll_batch_timeout: '1h' }));
+    const sw = await net.serve({ queues });
+    const clients = await Promise.all(range(24).map(() => net.connect(sw.url)));
+    await sw.queue('bulk').publish({ payload: Buffer.alloc(MiB) });
+    const short = clients.at(-1).queue('bulk').subscribe();
+    const held = short.poll();
+    const polls = clients.map((client) => client.queue('live').subscribe({ minBatch: 1 }).poll());
+    await until(() => nodesOf(sw, 'Router')[0].details.polls === 25);
+    await sw.queue('live').publish({ payload: 'tea' });
+    for (const { messages } of await Promise.all(polls)) assert.equal(messages.length, 1);
+    await Promise.all([short.close(), held]);
+  });
+
   it('drops a connection that does not say who it is, and one that has fallen silent', async () => {
     const clock = new ManualClock();
     const sw = await net.serve({}, { ports: { clock } });

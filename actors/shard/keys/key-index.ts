@@ -144,8 +144,8 @@ export class KeyIndex {
   /** A run without its filter costs each lookup a page, however small it is. So larger runs give way. */
   #makeRoomForBloom({ keys }: Run): boolean {
     const { account, allocator } = this.tools;
-    const { limitBytes } = allocator;
-    while (this.#bloomBytes >= limitBytes * BLOOM_SHARE || allocator.usedBytes >= limitBytes) {
+    if (allocator.usedBytes >= allocator.limitBytes) return false;
+    while (this.#bloomBytes >= allocator.limitBytes * BLOOM_SHARE) {
       const larger = this.runs.find((run) => run.keys > keys && run.blooms.length > 0);
       if (!larger) return false;
       const bytes = larger.blooms.pop()?.length ?? 0;

@@ -25,15 +25,16 @@ export class LagCounter {
 
   constructor(private readonly source: Source) {}
 
-  /** By partition index, for the ids from `fromId` up to `endId`. */
-  *count(group: GroupState, fromId: number, endId: number): Task<number[]> {
+  /** By partition index, for the ids from `fromId` up to `endId`. Publishes may wait for an `urgent` count. */
+  *count(group: GroupState, fromId: number, endId: number, urgent = false): Task<number[]> {
     const { log, tools } = this.source;
     const lags = tools.partitions.map(() => 0);
     let position = Math.max(fromId, uncommitted(group).position);
     while ((position = Math.max(position, log.firstId)) < endId) {
       const segment = log.segmentAt(position);
       const end = Math.min(endId, segment.endId);
-      const counts = yield* this.#countSegment(group, segment, position, end);
+      const stride = urgent ? undefined : this.#strideIn(segment);
+      const counts = yield* this.#countSegment(group, segment, position, end, stride);
       counts.forEach((count, index) => (lags[index]! += count));
       position = end;
     }
@@ -45,6 +46,7 @@ export class LagCounter {
     segment: Segment,
     fromId: number,
     endId: number,
+    stride: number | undefined,
   ): Task<readonly number[]> {
     const { filter, positions } = group;
     const oldestId = Math.max(segment.fromId, this.source.log.firstId);
@@ -56,12 +58,18 @@ export class LagCounter {
     if (fromId > oldestId || endId < segment.endId || positions.some(cutsThrough) || hasDone) {
       return yield* endId - fromId < FEW_IDS
         ? this.#walk(group, fromId, endId)
-        : this.#recall(group, segment, fromId, endId);
+        : this.#recall(group, segment, fromId, endId, stride);
     }
     let counts: readonly number[] = segment.partitionMessages;
     if (isFiltered(filter) || segment.addressedMessages > 0) {
       const fromStart = positions.map(([partition]) => [partition, fromId] as const);
-      counts = yield* this.#recall({ ...group, positions: fromStart }, segment, fromId, endId);
+      counts = yield* this.#recall(
+        { ...group, positions: fromStart },
+        segment,
+        fromId,
+        endId,
+        stride,
+      );
     }
     return counts.map((count, index) => (positions[index]![1] < endId ? count : 0));
   }
@@ -72,6 +80,7 @@ export class LagCounter {
     segment: Segment,
     fromId: number,
     endId: number,
+    stride: number | undefined,
   ): Task<readonly number[]> {
     const { filter, positions, name, done = [] } = group;
     const starts = positions.map(([, position]) => Math.min(endId, Math.max(fromId, position)));
@@ -81,7 +90,7 @@ export class LagCounter {
     const known = byGroup.get(name);
     if (known?.circumstances === circumstances && known.filter === filter) return known.counts;
     this.#remembered.set(segment, byGroup);
-    const counts = yield* this.#walk(group, fromId, endId, this.#strideIn(segment));
+    const counts = yield* this.#walk(group, fromId, endId, stride);
     byGroup.set(name, { circumstances, filter, counts });
     return counts;
   }

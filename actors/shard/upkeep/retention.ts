@@ -210,7 +210,7 @@ export class Retention {
     const { groups } = this.source.log;
     for (const group of groups.all) {
       if (endId <= group.missedUpToId) continue;
-      const lags = yield* this.lags.count(group, group.missedUpToId, endId);
+      const lags = yield* this.lags.count(group, group.missedUpToId, endId, true);
       const missed = lags.reduce((sum, lag) => sum + lag, 0);
       groups.addMissed(group.name, missed, endId);
     }

@@ -46,7 +46,6 @@ export class Connection {
   readonly #workers: RemoteWorkers;
   #requests = 0;
   #intakeBytes = 0;
-  #unsentBytes = 0;
   /** A member's sync has come through since the last heartbeat. */
   #synced = false;
   #admitting = false;
@@ -57,8 +56,9 @@ export class Connection {
     private readonly arrival: Arrival,
   ) {
     const { peer, socket, principal } = arrival;
-    this.#outlet = new Outlet(arrival.outlets);
     const isNode = principal.kind === 'node';
+    // Clients that do not read must not slow the cluster.
+    this.#outlet = new Outlet(isNode ? undefined : arrival.outlets);
     this.#visit = isNode
       ? system.cluster!.visit((news) => this.#send(NEWS_ID, news), this.#outlet)
       : new Visit(system, principal, { outlet: this.#outlet });
@@ -128,11 +128,11 @@ export class Connection {
   #beat(silentMs: number, arrivedBytes: number): void {
     const { peer } = this.arrival;
     // While it is not read for our own slowness, its silence says nothing.
-    const heard = peer.isPaused && this.#unsentBytes === 0;
+    const heard = peer.isPaused && this.#outlet.unsentBytes === 0;
     if (heard || (arrivedBytes > UPLOAD_BYTES && !this.#synced)) this.#visit.vouch?.();
     this.#synced = false;
     // The command line may be stopped for long, and is let in by the directory's permissions.
-    const spared = this.arrival.principal.kind === 'owner' && this.#unsentBytes === 0;
+    const spared = this.arrival.principal.kind === 'owner' && this.#outlet.unsentBytes === 0;
     if (silentMs >= limits.CLIENT_SILENCE_MS && !heard && !spared) peer.terminate();
     else peer.ping();
   }
@@ -144,7 +144,7 @@ export class Connection {
   }
 
   get #hasRoom(): boolean {
-    if (this.#unsentBytes >= limits.MAX_OUTLET_BYTES) return false;
+    if (this.#outlet.unsentBytes >= limits.MAX_OUTLET_BYTES) return false;
     return (
       this.#requests === 0 ||
       (this.#requests < limits.MAX_CONNECTION_REQUESTS &&
@@ -229,11 +229,9 @@ export class Connection {
     if (peer.readyState !== peer.OPEN) return;
     const frame = encodeReply(id, reply);
     const sizeBytes = frame.length + FRAME_HEAP_BYTES;
-    this.#unsentBytes += sizeBytes;
-    this.#outlet.add(sizeBytes);
+    this.#outlet.addUnsent(sizeBytes);
     this.#sender.send(frame, () => {
-      this.#unsentBytes -= sizeBytes;
-      this.#outlet.add(-sizeBytes);
+      this.#outlet.addUnsent(-sizeBytes);
       if (this.#backlog.length > 0) this.#admit();
     });
   }
