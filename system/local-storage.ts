@@ -1,4 +1,5 @@
-import { SharedSlots } from '../actors/runtime/shared-slots.js';
+import type { Scope } from '../actors/runtime/context.js';
+import { OwnedSlots } from '../actors/runtime/owned-slots.js';
 import type { Settings } from '../config/settings.js';
 import { expected } from '../protocols/errors.js';
 import { READ_SLOTS } from '../protocols/limits.js';
@@ -12,7 +13,7 @@ import type { ShardStore, Storage } from './storage.js';
 export class LocalStorage implements Storage {
   /** By shard, the queues that have started there since they were last prepared. */
   readonly #recovered = new Map<string, Set<string>>();
-  readonly #readSlots = new SharedSlots(READ_SLOTS);
+  readonly #readSlots = new OwnedSlots<Scope>(READ_SLOTS);
 
   private constructor(
     private readonly system: ActorSystem,

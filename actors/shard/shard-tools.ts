@@ -8,7 +8,7 @@ import type { ShardProtocol } from '../../protocols/shard.js';
 import type { SpillingProtocol } from '../../protocols/spilling.js';
 import type { Observer } from '../runtime/actor.js';
 import type { Scope } from '../runtime/context.js';
-import type { SharedSlots } from '../runtime/shared-slots.js';
+import type { OwnedSlots } from '../runtime/owned-slots.js';
 
 /** The shards of one queue, by their index in the layout. `max_bytes` is for all of them together. */
 export interface QueueShards {
@@ -47,7 +47,7 @@ export interface ShardOptions {
   readonly spilling: Ref<SpillingProtocol>;
   readonly allocator: Allocator;
   /** For all journals behind `files`, so that they do not all hold a buffer for a read at once. */
-  readonly readSlots: SharedSlots;
+  readonly readSlots: OwnedSlots<Scope>;
   readonly random: () => number;
   readonly observer: Observer;
 }

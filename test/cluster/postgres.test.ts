@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { chownSync, readdirSync, statSync } from 'node:fs';
 import { mock } from 'node:test';
 import { inspect } from 'node:util';
-import { BACKUP_ID_GAP, OUTAGE_MS, STATEMENT_TIMEOUT_MS } from '../../protocols/limits.js';
+import { BACKUP_ID_GAP, STATEMENT_TIMEOUT_MS } from '../../protocols/limits.js';
 import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
 import { issueCertificate } from '../support/certificates.js';
 import { contentsOf, fill, KEY_ON, KiB, MiB, numbered, numbersOf } from '../support/queues.js';
@@ -10,16 +10,12 @@ import { oneQueue, range, THREE_SHARDS, watch } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
 import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
 import { Proxy } from './postgres-proxy.js';
-import { openNode, usePostgres } from './postgres.js';
+import { openNode, prolongOutage, usePostgres } from './postgres.js';
 
 describe('queues in PostgreSQL', () => {
   const sandbox = useSandbox();
   const rig = usePostgres(sandbox);
-  const cleanUps = [];
-  afterEach(async () => {
-    mock.restoreAll();
-    for (const cleanUp of cleanUps.splice(0)) await cleanUp();
-  });
+  const { cleanUps } = rig;
 
   const node = (journal) => openNode(sandbox(), rig.config(oneQueue({}, { journal })));
   const own = async (journal) => (await node(journal)).take();
@@ -39,12 +35,6 @@ describe('queues in PostgreSQL', () => {
     const server = await startPostgres(settings);
     cleanUps.push(() => server.stop());
     return server;
-  }
-
-  /** Makes the outage that is under way older than requests wait for. */
-  function prolongOutage() {
-    const now = performance.now.bind(performance);
-    mock.method(performance, 'now', () => now() + OUTAGE_MS);
   }
 
   describe('a node with an empty disk', () => {
@@ -294,6 +284,15 @@ describe('queues in PostgreSQL', () => {
       await publish('after');
       await system.close();
       assert.deepEqual(await readPayloads((await rig.start()).queue('q')), ['before', 'after']);
+    });
+
+    it('takes no time in which the process stood still for an outage', async () => {
+      const proxy = await proxied();
+      const system = await rig.start(oneQueue({}, { journal: proxy.url }));
+      const publishing = system.queue('q').publish({ payload: 'frozen' });
+      await proxy.loseAnswer('frozen', prolongOutage);
+      await publishing;
+      assert.deepEqual(await readPayloads(system.queue('q')), ['frozen']);
     });
 
     it('gives the shard up if the database has lost a confirmed append', async () => {

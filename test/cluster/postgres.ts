@@ -1,5 +1,7 @@
 import { join } from 'node:path';
+import { mock } from 'node:test';
 import { readSettings } from '../../config/index.js';
+import { OUTAGE_MS } from '../../protocols/limits.js';
 import { findPostgres, startPostgres } from '../../scripts/servers/postgres.js';
 import { openStorage } from '../../system/storage.js';
 import { oneQueue } from '../support/queues.js';
@@ -13,6 +15,8 @@ export function usePostgres(sandbox) {
   let nodes = 0;
   const rig = {
     server: undefined,
+    /** Run after the test, in their order. */
+    cleanUps: [],
     /** A node's configuration, with an empty data_dir. */
     config: (
       { journal = rig.server.url, prefix = etcd.settings.prefix, ...rest } = oneQueue(),
@@ -47,8 +51,18 @@ export function usePostgres(sandbox) {
     rig.server = await startPostgres({ synchronous_commit: 'off' });
   });
   beforeEach(() => rig.server.query('drop schema if exists spillway cascade'));
+  afterEach(async () => {
+    mock.restoreAll();
+    for (const cleanUp of rig.cleanUps.splice(0)) await cleanUp();
+  });
   after(() => rig.server?.stop());
   return rig;
+}
+
+/** Makes the outage that is under way older than requests wait for. */
+export function prolongOutage() {
+  const now = performance.now.bind(performance);
+  mock.method(performance, 'now', () => now() + OUTAGE_MS);
 }
 
 /** A node's storage alone. It takes a shard when it is told to, whatever etcd would say. */

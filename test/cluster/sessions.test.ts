@@ -3,15 +3,13 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { mock } from 'node:test';
 import pg from 'pg';
-import { OUTAGE_MS } from '../../protocols/limits.js';
 import { freePorts } from '../../scripts/servers/ports.js';
 import { oneQueue } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
 import { failure, until, useSandbox } from '../support/sandbox.js';
 import { requireServer } from './etcd.js';
-import { usePostgres } from './postgres.js';
+import { prolongOutage, usePostgres } from './postgres.js';
 
 const PGBOUNCER = [...process.env.PATH.split(delimiter), '/usr/sbin']
   .map((directory) => join(directory, 'pgbouncer'))
@@ -20,11 +18,6 @@ const PGBOUNCER = [...process.env.PATH.split(delimiter), '/usr/sbin']
 describe("a node's sessions in PostgreSQL", () => {
   const sandbox = useSandbox();
   const rig = usePostgres(sandbox);
-  const cleanUps = [];
-  afterEach(async () => {
-    mock.restoreAll();
-    for (const cleanUp of cleanUps.splice(0)) await cleanUp();
-  });
 
   async function pooled(mode) {
     const [port] = await freePorts(1);
@@ -38,7 +31,7 @@ describe("a node's sessions in PostgreSQL", () => {
     );
     const asUser = process.getuid() === 0 ? ['--user', 'nobody'] : [];
     const child = spawn(PGBOUNCER, [...asUser, file], { stdio: 'ignore' });
-    cleanUps.push(() => child.kill('SIGKILL') && once(child, 'exit'));
+    rig.cleanUps.push(() => child.kill('SIGKILL') && once(child, 'exit'));
     const url = `postgres://spillway@127.0.0.1:${port}/postgres`;
     const useSession = async () => {
       const client = new pg.Client(url);
@@ -80,8 +73,7 @@ describe("a node's sessions in PostgreSQL", () => {
         failure('UNAVAILABLE', cause),
       );
       await until(() => sandbox().logs.some(({ message }) => cause.test(message)));
-      const now = performance.now.bind(performance);
-      mock.method(performance, 'now', () => now() + OUTAGE_MS);
+      prolongOutage();
       await refused;
     });
   }

@@ -25,16 +25,15 @@ export class LagCounter {
 
   constructor(private readonly source: Source) {}
 
-  /** By partition index, for the ids from `fromId` up to `endId`. Publishes may wait for an `urgent` count. */
-  *count(group: GroupState, fromId: number, endId: number, urgent = false): Task<number[]> {
+  /** By partition index, for the ids from `fromId` up to `endId`. */
+  *count(group: GroupState, fromId: number, endId: number): Task<number[]> {
     const { log, tools } = this.source;
     const lags = tools.partitions.map(() => 0);
     let position = Math.max(fromId, uncommitted(group).position);
     while ((position = Math.max(position, log.firstId)) < endId) {
       const segment = log.segmentAt(position);
       const end = Math.min(endId, segment.endId);
-      const stride = urgent ? undefined : this.#strideIn(segment);
-      const counts = yield* this.#countSegment(group, segment, position, end, stride);
+      const counts = yield* this.#countSegment(group, segment, position, end);
       counts.forEach((count, index) => (lags[index]! += count));
       position = end;
     }
@@ -46,7 +45,6 @@ export class LagCounter {
     segment: Segment,
     fromId: number,
     endId: number,
-    stride: number | undefined,
   ): Task<readonly number[]> {
     const { filter, positions } = group;
     const oldestId = Math.max(segment.fromId, this.source.log.firstId);
@@ -58,18 +56,12 @@ export class LagCounter {
     if (fromId > oldestId || endId < segment.endId || positions.some(cutsThrough) || hasDone) {
       return yield* endId - fromId < FEW_IDS
         ? this.#walk(group, fromId, endId)
-        : this.#recall(group, segment, fromId, endId, stride);
+        : this.#recall(group, segment, fromId, endId);
     }
     let counts: readonly number[] = segment.partitionMessages;
     if (isFiltered(filter) || segment.addressedMessages > 0) {
       const fromStart = positions.map(([partition]) => [partition, fromId] as const);
-      counts = yield* this.#recall(
-        { ...group, positions: fromStart },
-        segment,
-        fromId,
-        endId,
-        stride,
-      );
+      counts = yield* this.#recall({ ...group, positions: fromStart }, segment, fromId, endId);
     }
     return counts.map((count, index) => (positions[index]![1] < endId ? count : 0));
   }
@@ -80,7 +72,6 @@ export class LagCounter {
     segment: Segment,
     fromId: number,
     endId: number,
-    stride: number | undefined,
   ): Task<readonly number[]> {
     const { filter, positions, name, done = [] } = group;
     const starts = positions.map(([, position]) => Math.min(endId, Math.max(fromId, position)));
@@ -90,7 +81,7 @@ export class LagCounter {
     const known = byGroup.get(name);
     if (known?.circumstances === circumstances && known.filter === filter) return known.counts;
     this.#remembered.set(segment, byGroup);
-    const counts = yield* this.#walk(group, fromId, endId, stride);
+    const counts = yield* this.#walk(group, fromId, endId, this.#strideIn(segment));
     byGroup.set(name, { circumstances, filter, counts });
     return counts;
   }

@@ -5,7 +5,7 @@ import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
 import { uncommitted } from '../log/group-cursors.js';
 import type { Segment } from '../log/segment.js';
-import type { LagCounter } from '../reading/lag.js';
+import { LagCounter } from '../reading/lag.js';
 import { everything, findFirst, type Source, Walk } from '../reading/walk.js';
 
 /** While messages expire without pause, readers trim this often at most, and the timer this often. */
@@ -16,6 +16,8 @@ const MIN_TIMER_MS = 250;
 export class Retention {
   readonly #turn = new Slots(1);
   readonly #chore: Chore;
+  /** Publishes may wait for its counts, so they take no turns with those of `stats()`. */
+  readonly #lags: LagCounter;
   /** The wall time from which something may have to be dropped. */
   #dueMs = Infinity;
   /** What was due by `max_age` is being dropped, and must not be read or deduplicated against. */
@@ -23,9 +25,9 @@ export class Retention {
 
   constructor(
     private readonly source: Source,
-    private readonly lags: LagCounter,
     private readonly onTrimmed: () => void,
   ) {
+    this.#lags = new LagCounter(source);
     this.#chore = new Chore(source.tools.scope, () => this.enforce());
   }
 
@@ -210,7 +212,7 @@ export class Retention {
     const { groups } = this.source.log;
     for (const group of groups.all) {
       if (endId <= group.missedUpToId) continue;
-      const lags = yield* this.lags.count(group, group.missedUpToId, endId, true);
+      const lags = yield* this.#lags.count(group, group.missedUpToId, endId);
       const missed = lags.reduce((sum, lag) => sum + lag, 0);
       groups.addMissed(group.name, missed, endId);
     }

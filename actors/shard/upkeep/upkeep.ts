@@ -5,7 +5,6 @@ import type { Task } from '../../runtime/task.js';
 import type { Journal } from '../journal/journal.js';
 import { mergeRuns, runsToMerge } from '../keys/merge.js';
 import type { Segment } from '../log/segment.js';
-import type { LagCounter } from '../reading/lag.js';
 import type { Source } from '../reading/walk.js';
 import { Checkpoints } from './checkpoint.js';
 import { Compaction, segmentsToCompact } from './compaction.js';
@@ -33,12 +32,11 @@ export class Upkeep {
   constructor(
     private readonly source: Source,
     private readonly journal: Journal,
-    lags: LagCounter,
     private readonly retireSegment: () => void,
   ) {
     const { tools, log } = source;
     this.checkpoints = new Checkpoints(tools, log, journal);
-    this.retention = new Retention(source, lags, () => this.#afterTrim());
+    this.retention = new Retention(source, () => this.#afterTrim());
     this.sizeLimit = new SizeLimit(tools, log, this.retention);
     this.#checkpointer = new Chore(tools.scope, () => this.checkpoint());
     this.#merger = new Chore(tools.scope, () => this.#merge());

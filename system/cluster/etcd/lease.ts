@@ -1,6 +1,5 @@
 import type { IRequestOp } from 'etcd3';
 import { type EtcdClient, pause } from '../../../config/etcd/client.js';
-import { messageOf } from '../../../protocols/errors.js';
 
 /** A lease in etcd, renewed until it is ended, and the keys that live as long as it does. */
 export class Lease {
@@ -45,7 +44,7 @@ export class Lease {
   async end(): Promise<void> {
     this.#ending.abort();
     await this.client
-      .onAnyMember((member) => member.call('Lease.leaseRevoke', { ID: this.id }).catch(unlessGone))
+      .onAnyMember((member) => member.call('Lease.leaseRevoke', { ID: this.id }))
       .catch(() => undefined);
   }
 
@@ -72,8 +71,4 @@ export class Lease {
         .catch(() => undefined);
     }
   }
-}
-
-function unlessGone(error: unknown): void {
-  if (!messageOf(error).includes('requested lease not found')) throw error;
 }

@@ -1,8 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import Denque from 'denque';
 import { splitHosts } from '../../../config/database-url.js';
-import { closedError, type SpillwayError } from '../../../protocols/errors.js';
+import { closedError } from '../../../protocols/errors.js';
 import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protocols/limits.js';
+import { STATEMENT_TIMEOUT_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { formatDuration } from '../../../protocols/text.js';
 import { APPLICATION, Connection, type Driver, Interruption } from './connection.js';
@@ -100,6 +101,7 @@ export class Database {
     check?: () => void,
   ): Promise<Result> {
     const startMs = performance.now();
+    let failingSinceMs: number | undefined;
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(MAX_PAUSE_MS, 2 * pauseMs)) {
       try {
         const result = await this.#attempt(work, check);
@@ -109,10 +111,12 @@ export class Database {
       } catch (error) {
         if (!(error instanceof Interruption)) throw error;
         if (this.#closed) throw closedError();
-        const failure = this.#explain(error);
+        const failure = explain(this.title, error.code, this.proven);
         this.#failure = failure.message;
         if (!isPassing(error.code)) throw failure;
-        const sinceMs = Math.min(startMs, this.#noteOutage(error));
+        // A longer silence was this process standing still, which is no outage of the database.
+        failingSinceMs ??= Math.max(startMs, performance.now() - STATEMENT_TIMEOUT_MS);
+        const sinceMs = Math.min(failingSinceMs, this.#noteOutage(error));
         if (performance.now() - sinceMs >= OUTAGE_MS) throw failure;
       }
       await delay(pauseMs);
@@ -215,9 +219,5 @@ export class Database {
       this.logger.warn({ code }, `${this.#failure} Requests wait while it is tried.`);
     }
     return (this.#failingSinceMs ??= performance.now());
-  }
-
-  #explain({ code }: Interruption): SpillwayError {
-    return explain(this.title, code, this.proven);
   }
 }

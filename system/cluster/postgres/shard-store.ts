@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { SharedSlots } from '../../../actors/runtime/shared-slots.js';
+import type { Scope } from '../../../actors/runtime/context.js';
+import { OwnedSlots } from '../../../actors/runtime/owned-slots.js';
 import type { QueueSettings } from '../../../config/settings.js';
 import { SpillwayError } from '../../../protocols/errors.js';
 import { READ_SLOTS } from '../../../protocols/limits.js';
@@ -23,7 +24,7 @@ import { enterTimeline } from './timeline.js';
 
 export class PostgresShard implements ShardStore {
   readonly #actor: JournalRef;
-  readonly #readSlots = new SharedSlots(READ_SLOTS);
+  readonly #readSlots = new OwnedSlots<Scope>(READ_SLOTS);
   /** Both by the journal's directory. */
   readonly #files = new Map<string, JournalFiles>();
   readonly #indexes = new Map<string, JournalIndex>();
