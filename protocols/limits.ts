@@ -258,7 +258,7 @@ export const RESERVE_TIMEOUT_MS = 5000;
 
 /** An item or a key is encoded in one turn, and lies whole in one block. */
 export const MAX_ITEM_BYTES = 256 * MiB;
-/** An operator gives the event loop back after this long. Each pause costs a turn of the loop. */
+/** Operators give the event loop back after this long. Each pause costs a turn of the loop. */
 export const OPERATOR_SLICE_MS = 2;
 /** A run's blocks are 1/1024 of the budget, within these sizes. Larger ones lower the fan-in. */
 export const MIN_RUN_BLOCK_BYTES = 8 * KiB;

@@ -218,7 +218,7 @@ export class Client {
   }
 
   #list(blobId: BlobId, placement: Placement): void {
-    this.#blobs.set(blobId, placement);
+    this.#blobs.set(ownCopy(blobId), placement);
     this.#countListed(entryBytes(blobId));
   }
 
@@ -235,6 +235,11 @@ export class Client {
 
 function entryBytes(blobId: BlobId): number {
   return BLOB_ENTRY_BYTES + (typeof blobId === 'string' ? Buffer.byteLength(blobId) : 0);
+}
+
+/** A string that was cut from a larger one keeps that one alive, outside the budget. */
+function ownCopy(blobId: BlobId): BlobId {
+  return typeof blobId === 'string' ? (JSON.parse(JSON.stringify(blobId)) as string) : blobId;
 }
 
 function showId(blobId: BlobId): string {

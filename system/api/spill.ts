@@ -8,6 +8,7 @@ import type { Batches } from '../operators/job/batch.js';
 import { Feed, readsOnce, type Source } from '../operators/job/feed.js';
 import { Job, type OperatorKind } from '../operators/job/job.js';
 import { Results } from '../operators/job/results.js';
+import { TimeShare } from '../operators/job/time-share.js';
 import { grouped, joined, sorted } from '../operators/on-demand.js';
 import {
   type ChannelOptions,
@@ -29,6 +30,7 @@ import type { LocalLink } from './local-link.js';
 /** Temporary storage on disk, through the SpillingService, and the operators that are built on it. */
 export class Spill {
   readonly #link: LocalLink;
+  readonly #time = new TimeShare();
 
   /** @internal */
   constructor(link: LocalLink) {
@@ -45,7 +47,7 @@ export class Spill {
   channel<Item = unknown>(options: ChannelOptions<Item> = {}): Duplex {
     this.#link.checkOpen();
     check(channelOptionsSchema, options, 'options');
-    const job = new Job(this.#link, 'channel', options);
+    const job = new Job(this.#link, this.#time, 'channel', options);
     const codec = options.objectMode ? itemCodec(job.own('item'), options.codec) : undefined;
     return new Channel(job, codec);
   }
@@ -93,7 +95,7 @@ export class Spill {
     bodyOf: (job: Job) => Batches<Item>,
   ): Results<Item> {
     this.#link.checkOpen();
-    const job = new Job(this.#link, kind, options);
+    const job = new Job(this.#link, this.#time, kind, options);
     try {
       return new Results(job, bodyOf(job));
     } catch (error) {

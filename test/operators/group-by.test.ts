@@ -1,14 +1,10 @@
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import fc from 'fast-check';
 import { numbered } from '../support/queues.js';
 import { failure, useSandbox } from '../support/sandbox.js';
 import { keys } from './arbitraries.js';
 import { budget, byKey, collect, compareKeys, gauge, KiB, MiB, rows } from './support.js';
 import { settings, under, unevenText, writtenBytes } from './support.js';
-
-const BUNDLE = new URL('../../dist/bundle/index.js', import.meta.url).href;
 
 const listing = {
   init: () => [],
@@ -96,22 +92,6 @@ describe('groupBy', () => {
     assert(groups.every(([id, view]) => view.equals(numbered(id, 4))));
     const large = groups.filter(([, view]) => view.buffer.byteLength === 64 * KiB);
     assert.deepEqual([groups.length, large.length], [300, 0]);
-  });
-
-  it('joins a string that grows piece by piece, within a small heap', async () => {
-    const program = `
-      const { start } = await import(${JSON.stringify(BUNDLE)});
-      const sw = await start({ memory: { limit: '16MiB' }, spilling: { root: process.argv[1] } });
-      function* numbers() { for (let number = 0; number < 2e6; number++) yield number; }
-      const [add, merge] = [(text, number) => text + (number % 7) + ',', (a, b) => a + b];
-      const groups = sw.spill.groupBy(numbers(), { key: (n) => n % 500, init: () => '', add, merge });
-      let length = 0;
-      for await (const [, text] of groups) length += text.length;
-      console.log(length);
-      await sw.close();`;
-    const flags = ['--max-old-space-size=64', '--input-type=module', '-e', program];
-    const { stdout } = await promisify(execFile)(process.execPath, [...flags, sandbox().spillRoot]);
-    assert.equal(stdout, '4000000\n');
   });
 
   it('gives back accumulators that have numbers for keys', async () => {

@@ -289,6 +289,23 @@ describe('the sources and results of operators', () => {
     assert(peak.bytes <= 8 * MiB + 12 * 128 * KiB, `${peak.bytes} bytes`);
   });
 
+  it('share one slice of each turn of the event loop, and none is passed over', async () => {
+    const sw = await sandbox().start();
+    let turn = 0;
+    const turnsOf = Array.from({ length: 20 }, () => new Set());
+    const readersIn = (one) => turnsOf.filter((turns) => turns.has(one)).length;
+    function* untilAllHadThree(turns) {
+      while (turnsOf.some(({ size }) => size < 3)) yield turns.add(turn).size;
+    }
+    const count = { key: itself, init: () => 0, add: (sum) => sum + 1, merge: (a, b) => a + b };
+    const results = turnsOf.map((turns) =>
+      collect(sw.spill.groupBy(untilAllHadThree(turns), count)),
+    );
+    await until(() => ++turn && turnsOf.every(({ size }) => size >= 3));
+    await Promise.all(results);
+    for (let one = 0; one < turn; one++) assert(readersIn(one) <= 1, `${readersIn(one)} in a turn`);
+  });
+
   it('answer calls of next() that overlap in order', async () => {
     const sw = await sandbox().start();
     const results = sw.spill.sort([2, 1], { key: itself })[Symbol.asyncIterator]();

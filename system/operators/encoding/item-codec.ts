@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import { deserialize, serialize } from 'node:v8';
 import { Packr, RESET_BUFFER_MODE, REUSE_BUFFER_MODE } from 'msgpackr';
+import { crc32 } from '../../../protocols/crc.js';
 import { invalidRequest, SpillwayError } from '../../../protocols/errors.js';
 import { MAX_ITEM_BYTES } from '../../../protocols/limits.js';
 import { formatBytes } from '../../../protocols/text.js';
@@ -39,10 +40,31 @@ const V8_START = 0xff;
 /** With `REUSE_BUFFER_MODE`, msgpackr returns its own buffer and notes the range on it. */
 type Packed = Buffer & { readonly start: number; readonly end: number };
 
+const MAX_SHARED_FIELDS = 1024;
+const REMEMBERED_SHAPES = 1024;
+
+/**
+ * Tells the shapes that have come before from those of dictionaries, which come once. msgpackr keeps
+ * 32 for good, and indexes all their fields again after each thousand other fields.
+ */
+function recurringShapes(): (fields: string[]) => boolean {
+  const seen = new Set<number>();
+  return (fields) => {
+    if (fields.length > MAX_SHARED_FIELDS) return false;
+    if (seen.size === REMEMBERED_SHAPES) seen.clear();
+    return seen.size === seen.add(crc32(fields.join())).size;
+  };
+}
+
 class DataCodec<Item> implements ItemCodec<Item> {
   readonly meter = new HeapMeter();
   /** The field names of common shapes stay here, in place of being written with every item. */
-  readonly #packr = new Packr({ ...PACKR_OPTIONS, structures: [], mapsAsObjects: false });
+  readonly #packr = new Packr({
+    ...PACKR_OPTIONS,
+    structures: [],
+    shouldShareStructure: recurringShapes(),
+    mapsAsObjects: false,
+  });
   readonly #inspection: ValueInspection;
   readonly #slice = new Slice();
 

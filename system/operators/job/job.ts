@@ -1,6 +1,5 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { closedError } from '../../../protocols/errors.js';
-import { OPERATOR_SLICE_MS, PRESSURE_REPEAT_MS } from '../../../protocols/limits.js';
+import { PRESSURE_REPEAT_MS } from '../../../protocols/limits.js';
 import { newClientKey } from '../../../protocols/spilling.js';
 import { quote } from '../../../protocols/text.js';
 import type { LocalLink } from '../../api/local-link.js';
@@ -10,6 +9,7 @@ import { BlockPool, type PoolOwner } from '../runs/block-pool.js';
 import { Budget } from './budget.js';
 import { ProgressMeter } from './progress.js';
 import { channelSizes, operatorSizes } from './sizes.js';
+import type { TimeShare } from './time-share.js';
 
 /** Reading the clock costs as much as a step, so it is read once in this many. */
 const STEPS_PER_LOOK = 16;
@@ -37,9 +37,13 @@ export class Job implements PoolOwner {
   #ending: Promise<void> | undefined;
   #waiting: (() => void)[] = [];
   #stepsToLook = STEPS_PER_LOOK;
-  #sliceEndsAtMs = 0;
 
-  constructor(link: LocalLink, kind: OperatorKind, { name, signal, onProgress }: OperatorOptions) {
+  constructor(
+    link: LocalLink,
+    private readonly time: TimeShare,
+    kind: OperatorKind,
+    { name, signal, onProgress }: OperatorOptions,
+  ) {
     const { ledger, beforeClose } = link.system;
     this.name = name ?? kind;
     const account = ledger.open(this.name, (bytes) => this.#press(bytes));
@@ -74,18 +78,14 @@ export class Job implements PoolOwner {
   isDue(steps = 1): boolean {
     if ((this.#stepsToLook -= steps) > 0) return false;
     this.#stepsToLook = STEPS_PER_LOOK;
-    return this.ended || this.budget.throttle() || performance.now() >= this.#sliceEndsAtMs;
+    return this.ended || this.budget.throttle() || this.time.spent;
   }
 
   /** Gives the event loop a turn if one is due, and waits while the disk is behind. */
   async pause(): Promise<void> {
-    if (performance.now() >= this.#sliceEndsAtMs) {
-      await nextTurn();
-      this.check();
-      const nowMs = performance.now();
-      this.#sliceEndsAtMs = nowMs + OPERATOR_SLICE_MS;
-      this.progress.reportIfDue(nowMs);
-    }
+    if (this.time.spent) await this.time.wait();
+    this.check();
+    this.progress.reportIfDue();
     this.check();
     while (!this.pool.refused && this.budget.throttle()) await this.changed();
   }

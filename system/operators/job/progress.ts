@@ -28,7 +28,9 @@ export class ProgressMeter {
     private readonly fail: (error: unknown) => void,
   ) {}
 
-  reportIfDue(nowMs: number): void {
+  reportIfDue(): void {
+    if (!this.onProgress) return;
+    const nowMs = performance.now();
     if (nowMs < this.#nextReportAtMs) return;
     this.#nextReportAtMs = nowMs + PROGRESS_INTERVAL_MS;
     this.report(false);
