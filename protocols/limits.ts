@@ -131,6 +131,10 @@ export const MAX_LOGIN_DELAY_MS = 5000;
 export const MAX_JSON_BODY_BYTES = 24 * MiB;
 /** Bodies that are being received, on all connections. One that is alone may be larger. */
 export const MAX_RECEIVING_BYTES = 64 * MiB;
+/** Replies that wait for their turn or for the network, on all connections. Past it, heavy ones are refused. */
+export const MAX_SENDING_BYTES = 2 * MAX_TOTAL_OUTLET_BYTES;
+/** A larger body or reply waits for its turn to be parsed or printed. A crowded poll stays within it. */
+export const HEAVY_BODY_BYTES = CROWDED_OUTLET_BYTES;
 /** Such a body is never refused for the sake of others. Each connection can hold one. */
 export const SMALL_BODY_BYTES = 64 * KiB;
 /** Requests of one connection that wait behind the one being served. Each can hold a small body. */

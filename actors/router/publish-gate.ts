@@ -12,12 +12,21 @@ import { formatBytes } from '../../protocols/text.js';
 /** What an unacknowledged message takes on the heap besides its content. */
 const MESSAGE_HEAP_BYTES = 300;
 
+function heldBytes(messages: number, bytes: number): number {
+  return bytes + messages * MESSAGE_HEAP_BYTES;
+}
+
 /** Each is asked at its use, since a reload may change the answer. */
 export interface GateRules {
   validates(): boolean;
   /** The memory budget. */
   limitBytes(): number;
   bucketOf(shardingKey: string): number;
+  /**
+   * For publishes that are in no order, and whose number is bounded elsewhere: one that takes no more
+   * memory than this is never refused for the sake of others.
+   */
+  readonly exemptBytes?: number | undefined;
 }
 
 /**
@@ -109,17 +118,20 @@ export class PublishGate {
     const maxBytes = Math.max(MIN_IN_FLIGHT_BYTES, this.rules.limitBytes() / 2);
     const fits =
       this.#messages + messages <= MAX_IN_FLIGHT_MESSAGES && this.#bytes + bytes <= maxBytes;
-    if (fits || this.#messages === 0) return;
-    throw (this.#overloaded = new SpillwayError(
+    const { exemptBytes = 0 } = this.rules;
+    if (fits || this.#messages === 0 || heldBytes(messages, bytes) < exemptBytes) return;
+    const refusal = new SpillwayError(
       'OVERLOADED',
       `${this.#messages} messages of ${formatBytes(this.#bytes)} wait to be stored, and the limits ` +
         `are ${MAX_IN_FLIGHT_MESSAGES} and ${formatBytes(maxBytes)}. Await some publishes first.`,
-    ));
+    );
+    if (exemptBytes === 0) this.#overloaded = refusal;
+    throw refusal;
   }
 
   #count(messages: number, bytes: number): void {
     this.#messages += messages;
     this.#bytes += bytes;
-    this.account.add(bytes + messages * MESSAGE_HEAP_BYTES);
+    this.account.add(heldBytes(messages, bytes));
   }
 }

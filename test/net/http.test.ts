@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { mock } from 'node:test';
 import { promisify } from 'node:util';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import * as limits from '../../protocols/limits.js';
+import { EncodedPayload } from '../../protocols/payloads.js';
 import { transferMs } from '../../system/net/http/pace.js';
 import { assignment } from '../groups/support.js';
 import { requireProgram } from '../inspect/support.js';
+import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { items, MiB, range, THREE_SHARDS, watch } from '../support/queues.js';
 import { nodesOf, until } from '../support/sandbox.js';
@@ -487,7 +490,7 @@ describe('the HTTP API', () => {
         holder.post(PUBLISH, most, { ...BYTES, 'content-length': 16 * MiB });
       await until(() => receiving(sw) === limits.MAX_RECEIVING_BYTES - 4);
       await refused(http.post(PUBLISH, { payload: 'x'.repeat(MiB) }), 429, 'OVERLOADED');
-      await http.ok(PUBLISH, { payload: 'x' });
+      await http.ok(PUBLISH, { payload: 'x'.repeat(MiB / 4) });
       for (const { socket } of holders) socket.destroy();
       await until(() => receiving(sw) === 0);
       assert.equal((await sw.queue('jobs').stats()).messages, 1);
@@ -527,6 +530,55 @@ describe('the HTTP API', () => {
       await clock.advance(transferMs(21 * MiB));
       await until(() => held.state === 'resolved');
       assert.doesNotMatch(sw.dump().diagnosis.join(), /Polls over HTTP/);
+    });
+
+    it('bounds the large replies of all users, and still gives small ones', async () => {
+      const names = range(8).map((number) => `user-${number}`);
+      const users = Object.fromEntries(names.map((name) => [name, worker('jobs')]));
+      const { sw, wire } = await serve({ credentials: { users } });
+      await sw.queue('jobs').publish({ payload: Buffer.alloc(15 * MiB), routingKey: 'large' });
+      await sw.queue('jobs').publish({ payload: 'tea', routingKey: 'small' });
+      const last = new HttpClient(sw, login(names.pop()));
+      const sockets = [];
+      for (const name of names) {
+        const { socket } = (await wire()).post(POLL, '', headersOf(login(name)));
+        sockets.push(
+          await new Promise((resolve) => socket.once('data', () => resolve(socket.pause()))),
+        );
+      }
+      await refused(last.post(POLL), 429, 'OVERLOADED', /140 MiB of others have yet to be read/);
+      assert.deepEqual(payloadsOf(await last.ok(POLL, { routingKey: 'small' })), ['tea']);
+      sockets[0].destroy();
+      await until(async () => (await last.post(POLL)).status === 200);
+    });
+
+    it('prints no large reply for a caller who has gone', async () => {
+      const { sw, http, wire } = await serve();
+      await sw.queue('jobs').publish({ payload: 'x'.repeat(MiB) });
+      const decode = mock.method(EncodedPayload.prototype, 'decode');
+      net.atEnd(() => mock.restoreAll());
+      const gone = await Promise.all(range(20).map(wire));
+      for (const caller of gone) caller.post(POLL).socket.end();
+      await until(() => gone.every(({ socket }) => socket.closed) && openPolls(sw) === 0);
+      assert.equal(payloadsOf(await http.ok(POLL, {}))[0].length, MiB);
+      assert.equal(decode.mock.callCount(), 1);
+    });
+
+    it('takes a small publish while large ones have filled the room for those in flight', async () => {
+      const faulty = new FaultyDisk();
+      const config = { queues: ['jobs', 'other'], memory: { limit: '16MiB' } };
+      const sw = await net.serve(config, { ports: { disk: faulty.disk } });
+      const http = new HttpClient(sw);
+      const large = () => http.sendAs(BYTES['content-type'], PUBLISH, Buffer.alloc(16 * MiB));
+      const hold = faulty.hold('write', /jobs.*\.seg$/);
+      const waiting = [large(), large()];
+      const inFlight = () =>
+        sw.dump().memory.holders.find(({ holder }) => /^HTTP pub/.test(holder));
+      await until(() => inFlight()?.bytes > limits.MIN_IN_FLIGHT_BYTES);
+      await refused(large(), 429, 'OVERLOADED', /wait to be stored/);
+      await http.ok('/queues/other/publish', { payload: 'tea' });
+      hold.release();
+      for (const { status } of await Promise.all(waiting)) assert.equal(status, 200);
     });
 
     it('answers what is open as it closes', async () => {

@@ -284,6 +284,7 @@ describe('the wire', () => {
       await (await net.connect(sw.url)).dump();
       await until(() => strangers[0].destroyed);
       assert(!strangers[1].destroyed);
+      assert.match(net.sandbox().logs.at(-1).message, /has 1024 connections, its limit/);
     } finally {
       for (const stranger of strangers) stranger.destroy();
     }

@@ -3,13 +3,13 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { PublishGate } from '../../../actors/router/publish-gate.js';
 import { closedError } from '../../../protocols/errors.js';
 import type { Principal } from '../../../protocols/gateway.js';
-import { DRAIN_MS, MAX_POLL_BYTES, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
+import { DRAIN_MS, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
 import type { ActorSystem } from '../../actor-system.js';
-import { stringify } from '../../json/stringify.js';
-import { send } from '../page/reply.js';
+import { Answer, type Traffic } from './answer.js';
 import { Bodies } from './bodies.js';
 import { Call } from './call.js';
 import { Desk } from './desk.js';
+import { HeavyWork } from './heavy-work.js';
 import { findRoute } from './routes.js';
 
 const HELD_UP =
@@ -22,6 +22,7 @@ export function isApiPath(path: string): boolean {
 export class Api {
   /** By login. */
   readonly #desks = new Map<string, Desk>();
+  readonly #traffic: Traffic = { heavy: new HeavyWork(), outlets: { bytes: 0 }, heldBytes: 0 };
   readonly #bodies: Bodies;
   /** Its own, so that other processes cannot have the host's publishes refused. */
   readonly #gate: PublishGate;
@@ -31,9 +32,9 @@ export class Api {
 
   constructor(private readonly system: ActorSystem) {
     const { clock, ledger } = system;
-    this.#bodies = new Bodies(clock, ledger.open('HTTP bodies'));
+    this.#bodies = new Bodies(clock, ledger.open('HTTP bodies'), this.#traffic.heavy);
     // Every body has passed its route's schema, whatever `validation_enabled` says.
-    this.#gate = system.openGate('HTTP publishes in flight', () => false);
+    this.#gate = system.openGate('HTTP publishes in flight', () => false, SMALL_BODY_BYTES);
     system.afterChange.add(() => this.#review());
     system.remarks.add(() =>
       [...this.#desks.values()].some(({ outlet }) => outlet.holdsUp) ? [HELD_UP] : [],
@@ -51,28 +52,26 @@ export class Api {
     const [route, subject] = findRoute(request.method, path);
     if (this.system.closed) throw closedError();
     const desk = this.#deskOf(principal);
-    const call = new Call(request, response, desk, subject, this.#bodies);
-    if (call.abandoned) return;
-    let unsentBytes = 0;
+    const answer = new Answer(response, desk.outlet, this.#traffic);
+    if (answer.abandoned) return;
     this.#open += 1;
     response.on('close', () => {
-      desk.outlet.add(-unsentBytes);
+      answer.release();
       if (--this.#open === 0) this.#onQuiet?.();
     });
-    const json = stringify(await route.answer(call));
-    if (call.abandoned) return;
-    // A large string would be measured, and then copied to join the headers.
-    const body = json.length > SMALL_BODY_BYTES ? Buffer.from(json) : json;
-    // However large it is, one reply that is not being read must not hold up its user's other polls.
-    desk.outlet.add((unsentBytes = Math.min(body.length, MAX_POLL_BYTES)));
-    send(response, { status: 200, type: 'application/json', body });
+    const call = new Call(request, response, answer, desk, subject, this.#bodies);
+    answer.send(await route.answer(call));
   }
 
   #deskOf(principal: Principal): Desk {
     const login =
       principal.kind === 'user' ? principal.passwordDigest.toString('base64') + principal.name : '';
     let desk = this.#desks.get(login);
-    if (!desk) this.#desks.set(login, (desk = new Desk(this.system, principal, this.#gate)));
+    if (!desk)
+      this.#desks.set(
+        login,
+        (desk = new Desk(this.system, principal, this.#gate, this.#traffic.outlets)),
+      );
     return desk;
   }
 

@@ -1,11 +1,19 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { closedError, SpillwayError } from '../../../protocols/errors.js';
-import { MAX_RECEIVING_BYTES, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
+import {
+  HEAVY_BODY_BYTES,
+  MAX_RECEIVING_BYTES,
+  SMALL_BODY_BYTES,
+} from '../../../protocols/limits.js';
 import type { Account } from '../../../protocols/memory.js';
 import type { Cancel, Clock } from '../../../protocols/ports.js';
 import { formatBytes } from '../../../protocols/text.js';
 import { HttpMistake } from '../page/reply.js';
+import type { HeavyWork } from './heavy-work.js';
 import { transferMs } from './pace.js';
+
+/** Room that heavy bodies cannot take from the others. */
+const LIGHT_RESERVE_BYTES = MAX_RECEIVING_BYTES / 8;
 
 export interface BodyLimit {
   readonly maxBytes: number;
@@ -26,6 +34,7 @@ export class Bodies {
   constructor(
     private readonly clock: Clock,
     private readonly account: Account,
+    private readonly heavy: HeavyWork,
   ) {}
 
   async read(
@@ -39,7 +48,9 @@ export class Bodies {
     if (refusal) throw refusal;
     if (sizeBytes === 0) return Buffer.alloc(0);
     if (request.headers.expect && request.httpVersion === '1.1') response.writeContinue();
-    return this.#receive(request, limit);
+    const chunks = await this.#receive(request, limit);
+    if (chunks.sizeBytes > HEAVY_BODY_BYTES) await this.#waitForTurn(chunks.sizeBytes);
+    return chunks.join();
   }
 
   close(): void {
@@ -54,13 +65,21 @@ export class Bodies {
       return new SpillwayError('TOO_LARGE', `${problem} ${limit.fix}`);
     }
     const othersBytes = this.account.bytes - countedBytes;
-    const fits = othersBytes === 0 || othersBytes + sizeBytes <= MAX_RECEIVING_BYTES;
+    const mostBytes =
+      MAX_RECEIVING_BYTES + (sizeBytes > HEAVY_BODY_BYTES ? 0 : LIGHT_RESERVE_BYTES);
+    const fits = othersBytes === 0 || othersBytes + sizeBytes <= mostBytes;
     if (fits || sizeBytes <= SMALL_BODY_BYTES) return undefined;
     const problem = `${formatBytes(othersBytes)} of other bodies are being received.`;
     return new SpillwayError('OVERLOADED', `${problem} Try again.`);
   }
 
-  #receive(request: IncomingMessage, limit: BodyLimit): Promise<Buffer> {
+  async #waitForTurn(sizeBytes: number): Promise<void> {
+    this.account.add(sizeBytes);
+    await this.heavy.turn();
+    this.account.add(-sizeBytes);
+  }
+
+  #receive(request: IncomingMessage, limit: BodyLimit): Promise<Chunks> {
     const { clock, account } = this;
     return new Promise((resolve, reject) => {
       const chunks = new Chunks();
@@ -80,7 +99,7 @@ export class Bodies {
       const abandon = (): void => refuse(closedError('The connection'));
       const finish = (): void => {
         stop();
-        resolve(chunks.join());
+        resolve(chunks);
       };
       const take = (chunk: Buffer): void => {
         const refusal = this.#refusal(chunks.sizeBytes + chunk.length, countedBytes, limit);

@@ -4,6 +4,7 @@ import { verify } from '../../../protocols/check.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import { MAX_REQUEST_HEAD_BYTES } from '../../../protocols/limits.js';
 import { HttpMistake } from '../page/reply.js';
+import type { Answer } from './answer.js';
 import { type Bodies, type BodyLimit, declaredBytes } from './bodies.js';
 import type { Desk } from './desk.js';
 import { ADD_JSON_TYPE, contentOf, decodeJson, queryOf } from './input.js';
@@ -15,16 +16,12 @@ export class Call {
   constructor(
     readonly request: IncomingMessage,
     private readonly response: ServerResponse,
+    readonly answer: Answer,
     readonly desk: Desk,
     /** The queue or the member that the path names. */
     readonly subject: string,
     private readonly bodies: Bodies,
   ) {}
-
-  /** No reply can reach the caller. */
-  get abandoned(): boolean {
-    return this.request.socket.destroyed;
-  }
 
   body(limit: BodyLimit): Promise<Buffer> {
     return this.bodies.read(this.request, this.response, limit);
@@ -45,7 +42,7 @@ export class Call {
 
   /** Calls `cancel` if the caller goes before `work` has ended. */
   async cancelling<Result>(work: Promise<Result>, cancel: () => void): Promise<Result> {
-    if (this.abandoned) cancel();
+    if (this.answer.abandoned) cancel();
     else this.response.on('close', cancel);
     try {
       return await work;

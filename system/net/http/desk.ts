@@ -4,7 +4,7 @@ import type { Publication } from '../../../protocols/drafts.js';
 import type { Event } from '../../../protocols/exchange.js';
 import type { Addressed, Listing, Principal, QueueFacts } from '../../../protocols/gateway.js';
 import type { PublishResult } from '../../../protocols/messages.js';
-import { Outlet } from '../../../protocols/outlet.js';
+import { Outlet, type OutletTotal } from '../../../protocols/outlet.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { SystemLink } from '../../api/system-link.js';
 import { Visit } from '../../visit.js';
@@ -12,7 +12,7 @@ import { Members } from './members.js';
 
 /** One user's link to the Gateway, for all of that user's requests on whichever connection. */
 export class Desk extends SystemLink {
-  readonly outlet = new Outlet();
+  readonly outlet: Outlet;
   readonly members: Members = new Members(this);
   readonly #reading: Visit;
   /** It has no outlet, so the Gateway does not decode again what was encoded in this process. */
@@ -25,8 +25,10 @@ export class Desk extends SystemLink {
     system: ActorSystem,
     readonly principal: Principal,
     gate: PublishGate,
+    outlets: OutletTotal,
   ) {
     super(system, gate);
+    this.outlet = new Outlet(outlets);
     this.#reading = new Visit(system, principal, { outlet: this.outlet });
     this.#publishing = new Visit(system, principal);
   }

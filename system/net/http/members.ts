@@ -83,7 +83,7 @@ export class Member {
     );
     if (polled.messages.length > 0) {
       this.#batch += 1;
-      if (call.abandoned) this.#leave();
+      if (call.answer.abandoned) this.#leave();
     }
     return { ...polled, batch: this.#batch };
   }
@@ -137,7 +137,7 @@ export class Members {
     };
     const joined = await this.desk.ask('orchestrator', { ...request, notify });
     const member = new Member(this, this.desk, joined.member, joined.syncTimeoutMs);
-    if (call.abandoned) await this.leave(member.id);
+    if (call.answer.abandoned) await this.leave(member.id);
     else if (!ended) this.#byId.set(member.id, member);
     return member;
   }

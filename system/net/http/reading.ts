@@ -20,6 +20,14 @@ function toJson(message: Message): object {
   return jsonMessage(message);
 }
 
+async function print({ answer }: Call, messages: readonly Message[]): Promise<object[]> {
+  let sizeBytes = 0;
+  for (const { payload } of messages)
+    if (payload instanceof EncodedPayload) sizeBytes += payload.end - payload.start;
+  await answer.prepare(sizeBytes);
+  return messages.map(toJson);
+}
+
 export async function poll(call: Call): Promise<object> {
   const { desk, subject: queue } = call;
   const options = await call.json(schemas.poll);
@@ -33,7 +41,7 @@ export async function poll(call: Call): Promise<object> {
   const { messages, cursor } = await call.cancelling(asked, () =>
     desk.tell({ to: 'router', request: { type: 'cancel', reader } }),
   );
-  return { messages: messages.map(toJson), cursor };
+  return { messages: await print(call, messages), cursor };
 }
 
 export async function join(call: Call): Promise<object> {
@@ -53,7 +61,7 @@ export async function pollAsMember(call: Call): Promise<object> {
   const { batch, messages, offsets } = await call.desk.members
     .get(call.subject)
     .poll(call, received);
-  return { batch, messages: messages.map(toJson), offsets };
+  return { batch, messages: await print(call, messages), offsets };
 }
 
 export async function commit(call: Call): Promise<object> {

@@ -1,6 +1,8 @@
 import type { Socket } from 'node:net';
 import { HANDSHAKE_TIMEOUT_MS, MAX_CONNECTIONS } from '../../../protocols/limits.js';
-import type { Cancel, Clock } from '../../../protocols/ports.js';
+import type { Cancel, Clock, Logger } from '../../../protocols/ports.js';
+
+const REPEAT_WARNING_MS = 60_000;
 
 /** The same for a TCP socket and for the TLS socket on top of it. */
 function endpointOf({ remoteAddress, remotePort, localAddress }: Socket): string {
@@ -12,8 +14,12 @@ export class Doorway {
   readonly #sockets = new Set<Socket>();
   /** The oldest comes first. */
   readonly #strangers = new Map<string, { socket: Socket; cancel: Cancel }>();
+  #warnedAtMs = -Infinity;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly logger: Logger,
+  ) {}
 
   enter(socket: Socket): void {
     const endpoint = endpointOf(socket);
@@ -25,6 +31,7 @@ export class Doorway {
     // So strangers cannot keep users out. Where all others are known, it is the newcomer itself.
     const [oldest, stranger] = this.#strangers.entries().next().value!;
     this.#expel(stranger.socket, oldest);
+    this.#warnOfCrowd();
   }
 
   /** Its caller has logged in. */
@@ -34,6 +41,17 @@ export class Doorway {
 
   expelAll(): void {
     for (const socket of this.#sockets) socket.destroy();
+  }
+
+  #warnOfCrowd(): void {
+    const nowMs = this.clock.elapsedMs();
+    if (nowMs - this.#warnedAtMs < REPEAT_WARNING_MS) return;
+    this.#warnedAtMs = nowMs;
+    const problem = `The listener has ${MAX_CONNECTIONS} connections, its limit, and cuts more.`;
+    this.logger.warn(
+      {},
+      `${problem} Look for clients that keep many, such as one for each long poll.`,
+    );
   }
 
   #expel(socket: Socket, endpoint: string): void {

@@ -24,7 +24,7 @@ class Listener {
   readonly #api: Api;
 
   constructor(private readonly system: ActorSystem) {
-    this.doorway = new Doorway(system.clock);
+    this.doorway = new Doorway(system.clock, system.logger);
     this.#connections = new Connections(system);
     this.#api = new Api(system);
   }
