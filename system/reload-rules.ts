@@ -1,7 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Settings } from '../config/settings.js';
+import type { EtcdSettings, Settings } from '../config/settings.js';
 import { SpillwayError } from '../protocols/errors.js';
 import { quote } from '../protocols/text.js';
+
+/** A login and certificates may change under a client of etcd. */
+function placeOf(etcd: EtcdSettings | undefined): unknown {
+  return etcd && [etcd.endpoints, etcd.prefix, Boolean(etcd.ssl)];
+}
+
+function fixedOfCluster({ cluster }: Settings): unknown {
+  return cluster && { ...cluster, etcd: placeOf(cluster.etcd) };
+}
 
 /** What new settings change that only a restart can. */
 export function fixedChanges(current: Settings, next: Settings): string[] {
@@ -14,7 +23,8 @@ export function fixedChanges(current: Settings, next: Settings): string[] {
     fixed.push('a server with credentials to one without');
   // Another layout has other journals too, and gets its own error.
   const sameLayout = !current.cluster || isDeepStrictEqual(next.layout, current.layout);
-  if (sameLayout && !isDeepStrictEqual(next.cluster, current.cluster)) fixed.push('cluster');
+  if (sameLayout && !isDeepStrictEqual(fixedOfCluster(next), fixedOfCluster(current)))
+    fixed.push('cluster');
   if (next.spilling.root !== current.spilling.root) fixed.push('spilling.root');
   if (next.spilling.workersCount !== current.spilling.workersCount) {
     fixed.push('spilling.io_thread_pool.workers_count');
@@ -27,7 +37,8 @@ export function fixedChanges(current: Settings, next: Settings): string[] {
       fixed.push(`wal.mode of ${quote(name)} from ${before} to ${walMode}`);
     }
   }
-  if (!isDeepStrictEqual(next.inEtcd?.etcd, current.inEtcd?.etcd)) fixed.push('config.etcd');
+  if (!isDeepStrictEqual(placeOf(next.inEtcd?.etcd), placeOf(current.inEtcd?.etcd)))
+    fixed.push('config.etcd');
   return fixed;
 }
 

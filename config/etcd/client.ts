@@ -11,6 +11,7 @@ import { tlsOptionsOf } from './sockets.js';
 
 const REFUSED = /authentication failed|user name is empty|permission denied/;
 const NO_LEASE = /requested lease not found/;
+const CERTIFICATE_REFUSED = /alert (bad certificate|certificate (expired|required)|unknown ca)/;
 const FULL = /database space exceeded/;
 
 /**
@@ -30,6 +31,12 @@ export class EtcdClient {
     const tls = await tlsOptionsOf(settings.ssl);
     const addresses = settings.endpoints.map((one) => readEndpoint(one, Boolean(settings.ssl))!);
     return new EtcdClient(addresses.map((one) => new Endpoint(one, library, settings, tls)));
+  }
+
+  /** Reads the certificates again. Returns what puts them, and the login, in force. */
+  async prepareCredentials(settings: EtcdSettings): Promise<() => void> {
+    const tls = await tlsOptionsOf(settings.ssl);
+    return () => this.endpoints.forEach((endpoint) => endpoint.useCredentials(settings, tls));
   }
 
   range(request: IRangeRequest): Promise<IRangeResponse> {
@@ -109,6 +116,8 @@ function full(problem: string): SpillwayError {
 function reasonOf(error: unknown): string {
   const message = messageOf(error);
   if (message.includes('DEADLINE_EXCEEDED')) return 'no answer in time';
+  if (CERTIFICATE_REFUSED.test(message))
+    return 'it refuses etcd.ssl.ssl_cert, which may be missing or have expired';
   const reason = message
     .replace(/^\d+ [A-Z_]+: (No connection established\. Last error: )?(Error: )?/, '')
     .replace(/( \(\d{4}-[\d\-T:.]+Z\))?\.? Resolution note:.*$/s, '');

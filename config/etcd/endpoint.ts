@@ -39,9 +39,16 @@ export class Endpoint {
   constructor(
     readonly address: EtcdAddress,
     private readonly library: Library,
-    private readonly settings: EtcdSettings,
-    private readonly tls: ConnectionOptions,
+    private settings: EtcdSettings,
+    private tls: ConnectionOptions,
   ) {}
+
+  /** For its next login and its next connection. */
+  useCredentials(settings: EtcdSettings, tls: ConnectionOptions): void {
+    if (settings.username !== this.settings.username) this.#token = undefined;
+    this.settings = settings;
+    this.tls = tls;
+  }
 
   call<Name extends keyof Calls>(name: Name, request: Calls[Name][0]): Promise<Calls[Name][1]> {
     return this.#loggedIn(() => this.#unary(name, request));

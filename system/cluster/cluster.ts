@@ -103,6 +103,7 @@ export class Cluster {
         },
       },
     });
+    system.beforeChange.add(({ cluster }) => peers.ownership!.prepareCredentials(cluster!.etcd));
     system.afterChange.add(() => peers.ownership!.announce());
   }
 

@@ -112,7 +112,10 @@ export class Peers {
       return line;
     } catch (cause) {
       // A node that has restarted refuses its earlier token, and its new one is on the way.
-      const message = `${messageOf(cause)} If it runs, check that its cluster.advertise leads to it, and to no other node.`;
+      const message =
+        this.ownership?.describe().reachable === false
+          ? `This node is cut off from etcd, and so cannot follow ${quote(name)}, which has stopped or restarted, or is out of reach. Give this node its etcd back, or stop it.`
+          : `${messageOf(cause)} If it runs, check that its cluster.advertise leads to it, and to no other node.`;
       if (!signal.aborted) this.#noteTrouble(role, message);
       throw new SpillwayError('UNAVAILABLE', message, { cause });
     }

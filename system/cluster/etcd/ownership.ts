@@ -146,6 +146,11 @@ export class Ownership {
     return Number(header.revision) < term;
   }
 
+  /** As `EtcdClient`'s. */
+  prepareCredentials(etcd: EtcdSettings): Promise<() => void> {
+    return this.#board.client.prepareCredentials(etcd);
+  }
+
   /** `queuesMark` may have changed. */
   announce(): void {
     this.#reconcile();

@@ -31,6 +31,7 @@ const MISTAKES: readonly (readonly [code: RegExp, problem: string])[] = [
     'shares its sessions between connections. Connect directly, or put the pooler in session mode',
   ],
   [new RegExp(NO_TLS), 'has no TLS, which sslmode in cluster.journal asks for. Turn ssl on there'],
+  [/CERT_HAS_EXPIRED/, 'has a certificate that has expired. Renew it'],
   [/CERT|TLS|SSL|SIGNATURE/, 'has a certificate that is not trusted. Check sslrootcert in the URL'],
 ];
 

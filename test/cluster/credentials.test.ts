@@ -1,0 +1,80 @@
+import assert from 'node:assert/strict';
+import { copyFileSync } from 'node:fs';
+import { Etcd3 } from 'etcd3';
+import { startEtcd } from '../../scripts/servers/etcd.js';
+import { issueCertificate } from '../support/certificates.js';
+import { oneQueue } from '../support/queues.js';
+import { readPayloads } from '../support/reading.js';
+import { failure, nodesOf, useSandbox } from '../support/sandbox.js';
+import { eventually } from './owners.js';
+import { usePostgres } from './postgres.js';
+
+describe("a node's credentials for etcd", () => {
+  const sandbox = useSandbox();
+  const rig = usePostgres(sandbox);
+  const detailsOf = (node) => nodesOf(node, 'Cluster')[0].details;
+  const diagnosisOf = (node) => node.dump().diagnosis.join();
+
+  async function newEtcd(options) {
+    const server = await startEtcd(options);
+    rig.cleanUps.push(() => server.stop());
+    return server;
+  }
+
+  function configOf(etcd) {
+    const config = sandbox().config(rig.config(oneQueue()));
+    return { ...config, cluster: { ...config.cluster, etcd } };
+  }
+
+  async function assertServing(node) {
+    await eventually(() => detailsOf(node).etcd && diagnosisOf(node) === '');
+    await node.queue('q').publish({ payload: 'tea' });
+    assert.deepEqual(await readPayloads(node.queue('q')), ['tea']);
+    await node.close();
+  }
+
+  it('take a new password by a reload, for the cluster and for the settings', async () => {
+    const { endpoints } = await newEtcd();
+    const open = new Etcd3({ hosts: endpoints });
+    await open.put('/app/config/all').value('features: {}');
+    await (await open.user('root').create('old')).addRole('root');
+    await open.auth.authEnable();
+    open.close();
+    const etcd = { endpoints, prefix: '/app', username: 'root', password: 'old' };
+    const config = { ...configOf(etcd), config: { etcd } };
+    const node = await sandbox().start(config);
+
+    const admin = new Etcd3({ hosts: endpoints, auth: { username: 'root', password: 'old' } });
+    await admin.user('root').setPassword('new');
+    admin.close();
+    await eventually(() => diagnosisOf(node).match(/etcd refuses access/g)?.length === 2);
+    etcd.password = 'new';
+    await node.reload(config);
+    etcd.prefix = '/other';
+    await assert.rejects(
+      node.reload({ ...config, config: undefined }),
+      failure('CONFIG_INVALID', /cannot change cluster/),
+    );
+    await assertServing(node);
+  });
+
+  it('take renewed certificates by a reload, and name one that etcd refuses', async () => {
+    const [served, own, renewed] = ['served', 'own', 'renewed'].map((name) =>
+      issueCertificate(sandbox().directory, name),
+    );
+    const trusted = `${own.certFile}.ca`;
+    copyFileSync(own.certFile, trusted);
+    const server = await newEtcd({ tls: { ...served, caFile: trusted } });
+    const ssl = { ca_file: served.certFile, ssl_cert: own.certFile, ssl_key: own.keyFile };
+    const config = configOf({ endpoints: server.endpoints, prefix: '/app', ssl });
+    const node = await sandbox().start(config);
+
+    copyFileSync(renewed.certFile, trusted);
+    await server.members[0].kill();
+    await server.members[0].restart();
+    await eventually(() => /refuses etcd.ssl.ssl_cert/.test(diagnosisOf(node)));
+    for (const file of ['certFile', 'keyFile']) copyFileSync(renewed[file], own[file]);
+    await node.reload(config);
+    await assertServing(node);
+  });
+});
