@@ -32,6 +32,11 @@ function otherActors(folder) {
   return folders(others, 'Actor folders do not import each other: send an event.');
 }
 
+const privateGetter = {
+  selector: 'MethodDefinition[kind="get"] > PrivateIdentifier',
+  message: "Node 20 looks a private getter up in V8's runtime at each use. Make it a method.",
+};
+
 export default defineConfig(
   { ignores: ['dist/', '**/node_modules/'] },
   js.configs.recommended,
@@ -53,6 +58,7 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       'no-console': 'error',
+      'no-restricted-syntax': ['error', privateGetter],
       '@typescript-eslint/switch-exhaustiveness-check': [
         'error',
         { considerDefaultExhaustiveForUnions: true },
@@ -73,6 +79,7 @@ export default defineConfig(
       'no-restricted-globals': ['error', 'setTimeout', 'setInterval', 'performance'],
       'no-restricted-syntax': [
         'error',
+        privateGetter,
         {
           selector: ':function :function[generator=true]',
           message:

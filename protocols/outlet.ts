@@ -22,11 +22,11 @@ export class Outlet {
   /** A crowd holds up only an outlet that its own network does too, which is also what wakes it. */
   get full(): boolean {
     if (this.#bytes >= MAX_OUTLET_BYTES) return true;
-    return this.#crowded && this.unsentBytes >= CROWDED_OUTLET_BYTES;
+    return this.#crowded() && this.unsentBytes >= CROWDED_OUTLET_BYTES;
   }
 
   get pollBytes(): number {
-    return this.#crowded ? CROWDED_OUTLET_BYTES : MAX_POLL_BYTES;
+    return this.#crowded() ? CROWDED_OUTLET_BYTES : MAX_POLL_BYTES;
   }
 
   get holdsUp(): boolean {
@@ -50,7 +50,7 @@ export class Outlet {
     this.total = { bytes: this.#bytes };
   }
 
-  get #crowded(): boolean {
+  #crowded(): boolean {
     return this.total.bytes >= MAX_TOTAL_OUTLET_BYTES;
   }
 }

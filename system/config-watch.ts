@@ -49,7 +49,7 @@ class ConfigWatch {
     this.#mirror.follow();
   }
 
-  get #inForce(): Settings['inEtcd'] {
+  #inForce(): Settings['inEtcd'] {
     return this.#system.topology.settings.inEtcd;
   }
 
@@ -60,7 +60,7 @@ class ConfigWatch {
     while (!this.#system.closing) {
       const version = versionOf(this.#mirror.entries.values());
       if (version === this.#judged) break;
-      if (version === this.#inForce?.version) this.#refusal = undefined;
+      if (version === this.#inForce()?.version) this.#refusal = undefined;
       else if (!(await this.#reload())) continue;
       this.#judged = version;
     }
@@ -79,7 +79,7 @@ class ConfigWatch {
       const problem = messageOf(error);
       const passing = error instanceof SpillwayError && error.retryable;
       if (!passing || problem !== this.#refusal?.problem) logger.error({ err: error }, REFUSED);
-      this.#refusal = { problem, inForce: this.#inForce };
+      this.#refusal = { problem, inForce: this.#inForce() };
       if (passing) await pause(ETCD_PROBE_MS, this.#closing.signal);
       return !passing;
     }
@@ -93,7 +93,7 @@ class ConfigWatch {
 
   #remarks(): string[] {
     const remarks: string[] = [];
-    if (this.#refusal && this.#refusal.inForce === this.#inForce) {
+    if (this.#refusal && this.#refusal.inForce === this.#inForce()) {
       remarks.push(`${REFUSED} ${oneLine(this.#refusal.problem)}`);
     }
     const { outage } = this.#mirror;

@@ -190,17 +190,17 @@ class FileManager implements Behaviour<FilesProtocol> {
 
   *#findRoom(sizeBytes: number): Task {
     if (this.#reserveHeld) return;
-    yield* this.#create(this.#reservePath, new Uint8Array(sizeBytes + RESERVE_BYTES / 2));
-    yield* this.#remove(this.#reservePath);
+    yield* this.#create(this.#reservePath(), new Uint8Array(sizeBytes + RESERVE_BYTES / 2));
+    yield* this.#remove(this.#reservePath());
   }
 
-  get #reservePath(): string {
+  #reservePath(): string {
     return join(this.options.dataDir(), RESERVE_FILE);
   }
 
   *#setReserve(held: boolean): Task {
     if (held && this.#reserveHeld) return;
-    const path = this.#reservePath;
+    const path = this.#reservePath();
     const { space } = this.options;
     this.#reserveHeld = false;
     try {

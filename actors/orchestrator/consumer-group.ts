@@ -154,7 +154,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     };
   }
 
-  get #syncTimeoutMs(): number {
+  #syncTimeoutMs(): number {
     return this.#tools.topology().settings.orchestrator.syncTimeoutMs;
   }
 
@@ -184,7 +184,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
       this.#memberPrefix + ++this.#joins,
       request,
       request.notify!,
-      this.#syncTimeoutMs,
+      this.#syncTimeoutMs(),
     );
     roster.members.set(member.id, member);
     this.#watchdog.watch(member);
@@ -196,7 +196,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
   #sync(request: Groups.Sync): Groups.Synced {
     const member = this.#member(request);
     member.silentMs = undefined;
-    member.syncTimeoutMs = this.#syncTimeoutMs;
+    member.syncTimeoutMs = this.#syncTimeoutMs();
     member.report = request.report ?? member.report;
     return { type: 'synced', partitions: member.partitions, syncTimeoutMs: member.syncTimeoutMs };
   }

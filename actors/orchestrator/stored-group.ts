@@ -27,7 +27,7 @@ export class StoredGroup {
   constructor(private readonly tools: GroupTools) {}
 
   get filter(): Filter | undefined {
-    return this.#anyState?.filter;
+    return this.#anyState()?.filter;
   }
 
   get complete(): boolean {
@@ -44,7 +44,7 @@ export class StoredGroup {
   }
 
   get redriven(): readonly RedriveMark[] {
-    return this.#anyState?.redriven ?? [];
+    return this.#anyState()?.redriven ?? [];
   }
 
   /** The partitions, vacant and at their committed positions. */
@@ -68,7 +68,7 @@ export class StoredGroup {
 
   /** Writes the group again where it is gone: a shard with no journal has moved, or a standby lacked it. */
   *reinstate(holdings: readonly Holding[]): Task {
-    const known = this.#anyState;
+    const known = this.#anyState();
     if (!known) return;
     const notes = (yield* this.#fetch()).map((present, shard): GroupNote | undefined => {
       if (present) return undefined;
@@ -171,7 +171,7 @@ export class StoredGroup {
     }
   }
 
-  get #anyState(): GroupState | undefined {
+  #anyState(): GroupState | undefined {
     return this.#states.find((state) => state);
   }
 

@@ -30,7 +30,7 @@ export class ReadAhead<Batch> {
   take(): Batch | undefined {
     if (this.#batches.length === 0) return undefined;
     // A blocked event loop runs no timer.
-    if (this.#purges !== this.link.purges || this.#ageMs > READ_AHEAD_MS) this.drop();
+    if (this.#purges !== this.link.purges || this.#ageMs() > READ_AHEAD_MS) this.drop();
     if (this.#batches.length === 1) this.#cancelExpiry!();
     return this.#batches.shift();
   }
@@ -44,7 +44,7 @@ export class ReadAhead<Batch> {
     // Under `keep_latest`, the reader's own next publish may delete what it has been sent.
     if (!proven || link.queue(this.queue).deduplicationMode === 'keep_latest')
       return (this.#planned = 1);
-    const quick = this.#ageMs < READ_AHEAD_MS / 4;
+    const quick = this.#ageMs() < READ_AHEAD_MS / 4;
     const batches = quick ? 2 * this.#planned : Math.ceil(this.#planned / 2);
     return (this.#planned = Math.min(batches, MAX_READ_AHEAD_BATCHES));
   }
@@ -72,7 +72,7 @@ export class ReadAhead<Batch> {
     if (batches.length > 0) this.giveBack(batches);
   }
 
-  get #ageMs(): number {
+  #ageMs(): number {
     return this.link.here.clock.elapsedMs() - this.#arrivedAtMs;
   }
 }

@@ -63,7 +63,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   poll(): Promise<Batch<Payload>> {
     const inTime = !this.#closed;
     return this.#turns.take(() => {
-      const cursor = inTime && this.#closed ? this.#cursor : undefined;
+      const cursor = inTime && this.#closed ? this.#cursor() : undefined;
       return cursor ? Promise.resolve({ messages: [], cursor }) : this.#poll(false);
     });
   }
@@ -90,23 +90,23 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     return this.close();
   }
 
-  get #ended(): boolean {
+  #ended(): boolean {
     return this.#closed || this.#link.closed;
   }
 
-  get #cursor(): string | undefined {
+  #cursor(): string | undefined {
     const from = this.#from;
     return from instanceof Date || from === 'start' || from === 'end' ? undefined : from;
   }
 
   async *#batches(loop: { waiting: boolean }): AsyncGenerator<Batch<Payload>, void> {
-    while (!this.#ended) {
+    while (!this.#ended()) {
       let batch: Batch<Payload> | undefined;
       loop.waiting = true;
       try {
         batch = await this.#turns.take(() => this.#poll(true));
       } catch (error) {
-        if (!this.#ended && !this.#link.outlasts(error)) throw error;
+        if (!this.#ended() && !this.#link.outlasts(error)) throw error;
       } finally {
         loop.waiting = false;
       }

@@ -25,7 +25,7 @@ export class Producer {
 
   /** False while a shard would have to keep more receipts than it does. */
   admits({ numbering }: Errand): boolean {
-    return !numbering || numbering.sequence <= this.#settled + PRODUCER_WINDOW;
+    return !numbering || numbering.sequence <= this.#settled() + PRODUCER_WINDOW;
   }
 
   /** The request as it is to travel now. */
@@ -33,7 +33,7 @@ export class Producer {
     if (!request.publications) return request;
     const origin = request.origin ?? {
       producer: this.name,
-      settled: this.#settled,
+      settled: this.#settled(),
       sequence: numbering!.sequence,
       turn: numbering!.turn,
     };
@@ -47,7 +47,7 @@ export class Producer {
     while (this.#numbered.peekFront()?.settled) this.#numbered.shift();
   }
 
-  get #settled(): number {
+  #settled(): number {
     return this.#numbered.peekFront()!.numbering!.sequence - 1;
   }
 }

@@ -90,7 +90,7 @@ export class Cluster {
     peers.ownership = await Ownership.join({
       ...{ etcd: settings.etcd, leaseTtlMs: settings.leaseTtlMs, logger: system.logger },
       node: { name: this.#name, url: settings.advertise ?? own, token: peers.token },
-      roles: this.#roles,
+      roles: this.#roles(),
       storageMark: this.#storage!.mark,
       witnesses: this.#storage!.witnesses,
       queuesMark: () => queuesMarkOf(system.topology.settings),
@@ -130,14 +130,14 @@ export class Cluster {
     this.#peers.abandon();
   }
 
-  get #roles(): string[] {
+  #roles(): string[] {
     return [ORCHESTRATOR_ROLE, ...this.#shardRoles];
   }
 
   /** Another node has taken a role. Where etcd could not say so, the lease is gone with all of them. */
   #lose(role: string): void {
     const { ownership } = this.#peers;
-    for (const lost of ownership?.describe().reachable ? [role] : this.#roles)
+    for (const lost of ownership?.describe().reachable ? [role] : this.#roles())
       ownership?.fenced(lost);
   }
 
@@ -167,7 +167,7 @@ export class Cluster {
   #describe(): Details {
     const { ownership } = this.#peers;
     const rolesOf = (name: string | undefined): string[] =>
-      this.#roles.filter((role) => ownership?.ownerOf(role)?.name === name);
+      this.#roles().filter((role) => ownership?.ownerOf(role)?.name === name);
     const nodes = (ownership?.nodes ?? []).map(({ name, url, leaving }): ClusterNodeDetails => ({
       name,
       url,
@@ -184,7 +184,7 @@ export class Cluster {
     if (!ownership || this.system.closing) return [];
     const { unreachableSince, problem, refusal, registered } = ownership.describe();
     const { dissenters } = ownership;
-    const unowned = this.#roles.filter((role) => !ownership.ownerOf(role));
+    const unowned = this.#roles().filter((role) => !ownership.ownerOf(role));
     const remarks = [...new Set(troubles.values())].map(
       (trouble) => `${trouble} Requests for its roles wait.`,
     );

@@ -21,24 +21,24 @@ export class SizeLimit {
   ) {}
 
   get applies(): boolean {
-    return this.#maxBytes < Infinity;
+    return this.#maxBytes() < Infinity;
   }
 
   /** Whether `dropOldest` has work to do. */
   get overflows(): boolean {
-    return this.applies && this.#dropsOldest && this.#excessBytes(0) > 0;
+    return this.applies && this.#dropsOldest() && this.#excessBytes(0) > 0;
   }
 
   /** Makes room for the `sizeBytes` that a publication stores by dropping what is committed, or refuses it. */
   *admit({ audience }: Publication, sizeBytes: number, growthBytes: number): Task {
     const limit = (): string =>
-      `retention.max_bytes of ${quote(this.tools.settings().name)} is ${this.#maxBytes}`;
-    if (sizeBytes > this.#maxBytes) {
+      `retention.max_bytes of ${quote(this.tools.settings().name)} is ${this.#maxBytes()}`;
+    if (sizeBytes > this.#maxBytes()) {
       const problem = `The publish has ${sizeBytes} bytes, and ${limit()}.`;
       throw new SpillwayError('TOO_LARGE', `${problem} Split it, or raise the limit.`);
     }
     // A letter is redriven once, so it must not push out those before it.
-    if (this.#dropsOldest && audience === undefined) return;
+    if (this.#dropsOldest() && audience === undefined) return;
     if (growthBytes > 0 && this.#excessBytes(growthBytes) > 0) {
       yield* this.#shedCommitted(growthBytes);
       if (this.#excessBytes(growthBytes) > 0) {
@@ -110,17 +110,17 @@ export class SizeLimit {
     return oldest;
   }
 
-  get #maxBytes(): number {
+  #maxBytes(): number {
     return this.tools.settings().retention.maxBytes;
   }
 
-  get #dropsOldest(): boolean {
+  #dropsOldest(): boolean {
     return this.tools.settings().retention.overflow === 'drop_oldest';
   }
 
   #excessBytes(growthBytes: number): number {
     const totalBytes = this.tools.queueShards.bytes.reduce((sum, bytes) => sum + bytes, 0);
-    return totalBytes + growthBytes - this.#maxBytes;
+    return totalBytes + growthBytes - this.#maxBytes();
   }
 
   *#shedCommitted(growthBytes: number): Task {

@@ -91,19 +91,19 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     return this.close();
   }
 
-  get #ended(): boolean {
+  #ended(): boolean {
     return this.#membership.closed || this.#link.closed;
   }
 
   async *#batches(): AsyncGenerator<GroupBatch<Payload>, void> {
     try {
-      while (!this.#ended) {
+      while (!this.#ended()) {
         const batch = await this.#turns
           .take(() => this.#poll(true))
           .catch((error: unknown) => {
-            if (!this.#ended && !this.#link.outlasts(error)) throw error;
+            if (!this.#ended() && !this.#link.outlasts(error)) throw error;
           });
-        if (batch?.messages.length && !this.#ended) yield batch;
+        if (batch?.messages.length && !this.#ended()) yield batch;
       }
     } finally {
       // A loop that has been left would otherwise keep its partitions from everybody.

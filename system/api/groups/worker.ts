@@ -100,7 +100,7 @@ export class Worker {
     this.#sieve = new Sieve(
       link,
       membership,
-      () => this.#lanes,
+      () => this.#lanes(),
       () => dispatcher.pump(),
     );
     const attempts: Attempts = new Attempts({
@@ -140,7 +140,7 @@ export class Worker {
   /** Lets running handlers finish, commits, and hands the partitions back. No handler may await it. */
   close(): Promise<void> {
     this.#closing = true;
-    for (const lane of this.#lanes) this.#dispatcher.drain(lane);
+    for (const lane of this.#lanes()) this.#dispatcher.drain(lane);
     this.#membership.hurry();
     this.#readerBell.ring();
     this.#committerBell.ring();
@@ -151,7 +151,7 @@ export class Worker {
     return this.close();
   }
 
-  get #lanes(): Lane[] {
+  #lanes(): Lane[] {
     return [...this.#dispatcher.lanes.values()];
   }
 
@@ -177,18 +177,18 @@ export class Worker {
 
   #abort(): void {
     void this.close();
-    for (const { signals } of this.#lanes) signals.abort(this.#options.signal?.reason);
+    for (const { signals } of this.#lanes()) signals.abort(this.#options.signal?.reason);
   }
 
   #leaveAsSlow(): void {
     this.#leaving = 'slow';
-    for (const lane of this.#lanes) this.#dispatcher.abandon(lane);
+    for (const lane of this.#lanes()) this.#dispatcher.abandon(lane);
     this.#committerBell.ring();
   }
 
   #standDown(): void {
     this.#leaving ??= 'disconnected';
-    for (const lane of this.#lanes) this.#dispatcher.drain(lane);
+    for (const lane of this.#lanes()) this.#dispatcher.drain(lane);
     this.#committerBell.ring();
   }
 
@@ -201,7 +201,7 @@ export class Worker {
   }
 
   #revoked(partitions: number[], reason: RevokeReason): void {
-    for (const lane of this.#lanes) {
+    for (const lane of this.#lanes()) {
       // A lost connection says nothing against a handler, and the partition mostly comes back.
       if (reason !== 'rebalance') this.#dispatcher.drop(lane, reason === 'disconnected');
       else if (partitions.includes(lane.partition)) this.#dispatcher.drain(lane);
@@ -228,7 +228,7 @@ export class Worker {
     for (let failures = 0; !this.#closing;) {
       try {
         const { member } = await membership.join();
-        const full = this.#lanes.filter(
+        const full = this.#lanes().filter(
           (lane) => this.#full.has(lane) || this.#hasEnough(lane, this.#window),
         );
         this.#full.clear();
@@ -249,7 +249,7 @@ export class Worker {
   /** Commits what is finished, and lets go of drained lanes, until the last has gone at closing. */
   async #commit(): Promise<void> {
     for (let failures = 0; !this.#closing || this.#dispatcher.lanes.size > 0;) {
-      const lanes = this.#lanes;
+      const lanes = this.#lanes();
       const drained = lanes.filter((lane) => lane.draining && lane.active === 0);
       const ahead = lanes.filter(
         (lane) =>
@@ -276,7 +276,7 @@ export class Worker {
 
   /** Its partitions are gone, and their next holder is given again whatever it has not stored. */
   #isForfeit(error: unknown, lanes: readonly Lane[]): boolean {
-    return hasCode(error, 'OUTCOME_UNKNOWN') && !this.#lanes.some((lane) => lanes.includes(lane));
+    return hasCode(error, 'OUTCOME_UNKNOWN') && !this.#lanes().some((lane) => lanes.includes(lane));
   }
 
   /** A lane's last commit also names what is done past its prefix, so that nobody does that again. */

@@ -29,13 +29,13 @@ export class Progress {
 
   summary(queue: string): string {
     const { count, duplicates } = this.sender;
-    const elapsedMs = this.#elapsedMs;
+    const elapsedMs = this.#elapsedMs();
     const time = elapsedMs >= 1000 ? ` in ${formatDuration(elapsedMs)}` : '';
     const repeats = duplicates > 0 ? `, ${counted(duplicates, 'duplicate')} among them` : '';
     return `Published ${counted(count, 'message')} to ${quote(queue)}${time}${repeats}.`;
   }
 
-  get #elapsedMs(): number {
+  #elapsedMs(): number {
     return performance.now() - this.#startMs;
   }
 
@@ -45,7 +45,7 @@ export class Progress {
       ...(sizeBytes ? [bar(Math.min(1, readBytes / sizeBytes))] : []),
       counted(count, 'message'),
       formatBytes(readBytes),
-      `${formatCount((1000 * count) / this.#elapsedMs)}/s`,
+      `${formatCount((1000 * count) / this.#elapsedMs())}/s`,
     ];
     void stderr.write(CLEAR_LINE + parts.join('  ').slice(0, (process.stderr.columns || 80) - 1));
   }

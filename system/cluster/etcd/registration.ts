@@ -31,9 +31,10 @@ export class Registration {
   async begin(): Promise<void> {
     const { board } = this;
     // A new leader of etcd gives every lease its full time again, hence the margin.
-    const waitMs = (this.#namesake?.leaseTtlMs ?? 0) + ETCD_PATIENCE_MS;
-    if (this.#namesake) board.log('info', 'Waiting for the lease of an earlier node of this name.');
-    await board.conditions.until(() => !this.#namesake, waitMs, { keepAlive: true });
+    const waitMs = (this.#namesake()?.leaseTtlMs ?? 0) + ETCD_PATIENCE_MS;
+    if (this.#namesake())
+      board.log('info', 'Waiting for the lease of an earlier node of this name.');
+    await board.conditions.until(() => !this.#namesake(), waitMs, { keepAlive: true });
     await patiently(() => this.#register(true));
   }
 
@@ -51,11 +52,11 @@ export class Registration {
   }
 
   /** Whoever has this node's name: itself, its earlier life, or a mistake. */
-  get #namesake(): Member | undefined {
+  #namesake(): Member | undefined {
     return this.board.roster.members.find(({ name }) => name === this.name);
   }
 
-  get #key(): string {
+  #key(): string {
     return this.board.key(NODES + this.name);
   }
 
@@ -74,10 +75,10 @@ export class Registration {
     const { client, conditions } = this.board;
     const lease = await Lease.grant(client, this.record().leaseTtlMs);
     try {
-      await lease.create(this.#key, JSON.stringify(this.record()));
-      await conditions.until(() => Boolean(this.#namesake), ETCD_CALL_MS, { keepAlive });
-      const found = this.#namesake;
-      if (found?.lease !== lease.id) throw found ? nameTaken(found) : notRegistered(this.#key);
+      await lease.create(this.#key(), JSON.stringify(this.record()));
+      await conditions.until(() => Boolean(this.#namesake()), ETCD_CALL_MS, { keepAlive });
+      const found = this.#namesake();
+      if (found?.lease !== lease.id) throw found ? nameTaken(found) : notRegistered(this.#key());
       this.lease = lease;
     } catch (error) {
       await lease.end();
@@ -88,17 +89,17 @@ export class Registration {
   #nextAnnouncement(): Promise<unknown> | undefined {
     const { board, self, lease } = this;
     const record = this.record();
-    if (!lease) return record.leaving || this.#namesake ? undefined : this.#registerAgain();
+    if (!lease) return record.leaving || this.#namesake() ? undefined : this.#registerAgain();
     if (!self) {
       board.log('warn', 'This node lost its lease in etcd. It drops its roles and joins again.');
       // An etcd that was restored has this node's key under an earlier lease, maybe of an earlier life.
-      const other = this.#namesake;
+      const other = this.#namesake();
       if (other && other.url !== record.url) board.log('error', nameTaken(other).message);
       this.lease = undefined;
       return lease.end();
     }
     if (saysTheSame(self, record)) return undefined;
-    const update = lease.update(this.#key, JSON.stringify(record));
+    const update = lease.update(this.#key(), JSON.stringify(record));
     return board.shown(update, () => !this.self || !saysTheSame(this.self, self));
   }
 

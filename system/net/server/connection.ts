@@ -143,7 +143,7 @@ export class Connection {
     this.system.runtime.takeInFromSocket(this.#admit);
   }
 
-  get #hasRoom(): boolean {
+  #hasRoom(): boolean {
     if (this.#outlet.unsentBytes >= limits.MAX_OUTLET_BYTES) return false;
     return (
       this.#requests === 0 ||
@@ -158,7 +158,7 @@ export class Connection {
     // A refusal is answered within `#serve`, and comes back here.
     if (this.#admitting || this.#leaving) return;
     this.#admitting = true;
-    while (this.#backlog.length > 0 && this.#hasRoom) this.#serve(this.#backlog.shift()!);
+    while (this.#backlog.length > 0 && this.#hasRoom()) this.#serve(this.#backlog.shift()!);
     this.#admitting = false;
     if (this.#backlog.length > 0) peer.pause();
     else if (peer.isPaused) peer.resume();

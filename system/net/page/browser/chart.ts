@@ -55,18 +55,18 @@ export class Chart {
         find('polygon', group).setAttribute('points', `${line.join(' ')} ${base}`);
       });
     setText(find('.top', this.#card), this.scale.format(top));
-    setText(find('.span', this.#card), `last ${Math.round(this.#spanMs / 1000)} s`);
+    setText(find('.span', this.#card), `last ${Math.round(this.#spanMs() / 1000)} s`);
     setText(find('.note', this.#card), (find('.note', this.#card).title = note));
     this.#point(this.#pointer);
   }
 
-  get #spanMs(): number {
+  #spanMs(): number {
     const [first, last] = [this.#points[0], this.#points.at(-1)];
     return Math.max(MIN_SPAN_MS, first && last ? last.atMs - first.atMs : 0);
   }
 
   #placeOf({ atMs }: Point): number {
-    return 1 - (this.#points.at(-1)!.atMs - atMs) / this.#spanMs;
+    return 1 - (this.#points.at(-1)!.atMs - atMs) / this.#spanMs();
   }
 
   #point(pointer: number | undefined): void {
