@@ -164,11 +164,11 @@ export class ActorSystem {
   }
 
   /** `holder` names its publishes in flight to the allocator. */
-  openGate(holder: string, validates: () => boolean, exemptBytes?: number): PublishGate {
+  openGate(holder: string, validates: () => boolean, lightBytes?: number): PublishGate {
     const { ledger } = this;
     const bucketOf = (key: string): number => this.bucketOf(key);
     return new PublishGate(
-      { validates, limitBytes: () => ledger.limitBytes, bucketOf, exemptBytes },
+      { validates, limitBytes: () => ledger.limitBytes, bucketOf, lightBytes },
       ledger.open(holder),
     );
   }

@@ -40,7 +40,9 @@ class ConfigWatch {
 
   begin(): void {
     this.#system.remarks.add(() => this.#remarks());
-    this.#system.beforeChange.add(({ inEtcd }) => this.client.prepareCredentials(inEtcd!.etcd));
+    this.#system.beforeChange.add(({ inEtcd }) =>
+      this.client.prepareCredentials(inEtcd!.etcd, directoryOf(inEtcd!.etcd)),
+    );
     this.#system.beforeClose.add(() => {
       this.#closing.abort();
       this.#mirror.close();

@@ -22,11 +22,8 @@ export interface GateRules {
   /** The memory budget. */
   limitBytes(): number;
   bucketOf(shardingKey: string): number;
-  /**
-   * For publishes that are in no order, and whose number is bounded elsewhere: one that takes no more
-   * memory than this is never refused for the sake of others.
-   */
-  readonly exemptBytes?: number | undefined;
+  /** For publishes that are in no order: one that takes less memory than this has twice the room. */
+  readonly lightBytes?: number | undefined;
 }
 
 /**
@@ -116,16 +113,18 @@ export class PublishGate {
 
   #checkRoom(messages: number, bytes: number): void {
     const maxBytes = Math.max(MIN_IN_FLIGHT_BYTES, this.rules.limitBytes() / 2);
+    const { lightBytes = 0 } = this.rules;
+    const room = heldBytes(messages, bytes) < lightBytes ? 2 : 1;
     const fits =
-      this.#messages + messages <= MAX_IN_FLIGHT_MESSAGES && this.#bytes + bytes <= maxBytes;
-    const { exemptBytes = 0 } = this.rules;
-    if (fits || this.#messages === 0 || heldBytes(messages, bytes) < exemptBytes) return;
+      this.#messages + messages <= room * MAX_IN_FLIGHT_MESSAGES &&
+      this.#bytes + bytes <= room * maxBytes;
+    if (fits || this.#messages === 0) return;
     const refusal = new SpillwayError(
       'OVERLOADED',
       `${this.#messages} messages of ${formatBytes(this.#bytes)} wait to be stored, and the limits ` +
         `are ${MAX_IN_FLIGHT_MESSAGES} and ${formatBytes(maxBytes)}. Await some publishes first.`,
     );
-    if (exemptBytes === 0) this.#overloaded = refusal;
+    if (lightBytes === 0) this.#overloaded = refusal;
     throw refusal;
   }
 

@@ -23,20 +23,32 @@ export class EtcdClient {
   #preferred = 0;
   #closed = false;
 
-  private constructor(private readonly endpoints: readonly Endpoint[]) {}
+  private constructor(
+    private readonly endpoints: readonly Endpoint[],
+    private settings: EtcdSettings,
+  ) {}
 
   /** Loads etcd3 and the certificates. The first call connects. */
   static async create(settings: EtcdSettings): Promise<EtcdClient> {
     const library = loadLibrary();
     const tls = await tlsOptionsOf(settings.ssl);
     const addresses = settings.endpoints.map((one) => readEndpoint(one, Boolean(settings.ssl))!);
-    return new EtcdClient(addresses.map((one) => new Endpoint(one, library, settings, tls)));
+    return new EtcdClient(
+      addresses.map((one) => new Endpoint(one, library, settings, tls)),
+      settings,
+    );
   }
 
-  /** Reads the certificates again. Returns what puts them, and the login, in force. */
-  async prepareCredentials(settings: EtcdSettings): Promise<() => void> {
+  /** Reads the certificates again, and tries a new login on `directory`. Returns what puts both in force. */
+  async prepareCredentials(settings: EtcdSettings, directory: string): Promise<() => void> {
     const tls = await tlsOptionsOf(settings.ssl);
-    return () => this.endpoints.forEach((endpoint) => endpoint.useCredentials(settings, tls));
+    const { username, password } = this.settings;
+    if (settings.username !== username || settings.password !== password)
+      await tryLogin(settings, directory);
+    return () => {
+      this.settings = settings;
+      for (const endpoint of this.endpoints) endpoint.useCredentials(settings, tls);
+    };
   }
 
   range(request: IRangeRequest): Promise<IRangeResponse> {
@@ -76,6 +88,18 @@ export class EtcdClient {
   close(): void {
     this.#closed = true;
     for (const endpoint of this.endpoints) endpoint.disconnect();
+  }
+}
+
+/** Throws if etcd refuses it. One that does not answer has no say. */
+async function tryLogin(settings: EtcdSettings, directory: string): Promise<void> {
+  const client = await EtcdClient.create(settings);
+  try {
+    await client.range({ ...keysUnder(directory), count_only: true });
+  } catch (error) {
+    if (expected(error).code !== 'UNAVAILABLE') throw error;
+  } finally {
+    client.close();
   }
 }
 

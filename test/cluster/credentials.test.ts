@@ -48,7 +48,12 @@ describe("a node's credentials for etcd", () => {
     await admin.user('root').setPassword('new');
     admin.close();
     await eventually(() => diagnosisOf(node).match(/etcd refuses access/g)?.length === 2);
+    const mistyped = { ...configOf({ ...etcd, password: 'nwe' }), data_dir: config.data_dir };
     etcd.password = 'new';
+    await assert.rejects(
+      node.reload({ ...mistyped, config: { etcd } }),
+      failure('CONFIG_INVALID', /refuses access/),
+    );
     await node.reload(config);
     etcd.prefix = '/other';
     await assert.rejects(

@@ -577,6 +577,10 @@ describe('the HTTP API', () => {
       await until(() => inFlight()?.bytes > limits.MIN_IN_FLIGHT_BYTES);
       await refused(large(), 429, 'OVERLOADED', /wait to be stored/);
       await http.ok('/queues/other/publish', { payload: 'tea' });
+      const light = () => http.sendAs(BYTES['content-type'], PUBLISH, Buffer.alloc(MiB / 4));
+      waiting.push(...range(128).map(light));
+      await until(() => inFlight().bytes > 2 * limits.MIN_IN_FLIGHT_BYTES);
+      await refused(light(), 429, 'OVERLOADED', /wait to be stored/);
       hold.release();
       for (const { status } of await Promise.all(waiting)) assert.equal(status, 200);
     });

@@ -34,6 +34,17 @@ describe('channel', () => {
     await assert.rejects(collect(channel), failure('INVALID_REQUEST', /decode returned null/));
   });
 
+  it('keeps the names of fields, however many shapes recur', async () => {
+    const sw = await sandbox().start();
+    const object = fc.nat(99).map((shape) => ({ [`field${shape}`]: shape }));
+    const list = fc.array(object, { maxLength: 150, size: 'max' });
+    const property = async (items) => {
+      const channel = Readable.from(items).pipe(sw.spill.channel({ objectMode: true }));
+      assert.deepEqual(await collect(channel), items);
+    };
+    await fc.assert(fc.asyncProperty(fc.array(list), property), { seed: 1, numRuns: 100 });
+  });
+
   it('gives out what went in, at any budget and pace', async () => {
     const property = (setting, objectMode, late, count) =>
       under(setting, async ({ sw, next }) => {

@@ -306,6 +306,22 @@ describe('the sources and results of operators', () => {
     for (let one = 0; one < turn; one++) assert(readersIn(one) <= 1, `${readersIn(one)} in a turn`);
   });
 
+  it('leave a stream that goes on by ticks its share beside a busy one', async () => {
+    const sw = await sandbox().start();
+    let written = 0;
+    let turns = 0;
+    function* untilWritten() {
+      while (written < 5000) yield 0;
+    }
+    const busy = collect(sw.spill.groupBy(untilWritten(), { key: itself, ...keeping }));
+    const channel = sw.spill.channel({ objectMode: true }).resume();
+    const counting = until(() => ++turns && written === 5000);
+    for (; written < 5000; written++) await new Promise((resolve) => channel.write(1, resolve));
+    await Promise.all([busy, counting]);
+    channel.destroy();
+    assert(turns < 500, `${turns} turns`);
+  });
+
   it('answer calls of next() that overlap in order', async () => {
     const sw = await sandbox().start();
     const results = sw.spill.sort([2, 1], { key: itself })[Symbol.asyncIterator]();

@@ -148,7 +148,7 @@ export class Ownership {
 
   /** As `EtcdClient`'s. */
   prepareCredentials(etcd: EtcdSettings): Promise<() => void> {
-    return this.#board.client.prepareCredentials(etcd);
+    return this.#board.client.prepareCredentials(etcd, this.#board.key(''));
   }
 
   /** `queuesMark` may have changed. */

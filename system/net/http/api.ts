@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { PublishGate } from '../../../actors/router/publish-gate.js';
 import { closedError } from '../../../protocols/errors.js';
 import type { Principal } from '../../../protocols/gateway.js';
-import { DRAIN_MS, SMALL_BODY_BYTES } from '../../../protocols/limits.js';
+import { DRAIN_MS, HEAVY_BODY_BYTES } from '../../../protocols/limits.js';
 import type { ActorSystem } from '../../actor-system.js';
 import { Answer, type Traffic } from './answer.js';
 import { Bodies } from './bodies.js';
@@ -34,7 +34,7 @@ export class Api {
     const { clock, ledger } = system;
     this.#bodies = new Bodies(clock, ledger.open('HTTP bodies'), this.#traffic.heavy);
     // Every body has passed its route's schema, whatever `validation_enabled` says.
-    this.#gate = system.openGate('HTTP publishes in flight', () => false, SMALL_BODY_BYTES);
+    this.#gate = system.openGate('HTTP publishes in flight', () => false, HEAVY_BODY_BYTES);
     system.afterChange.add(() => this.#review());
     system.remarks.add(() =>
       [...this.#desks.values()].some(({ outlet }) => outlet.holdsUp) ? [HELD_UP] : [],

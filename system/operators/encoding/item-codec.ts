@@ -40,19 +40,26 @@ const V8_START = 0xff;
 /** With `REUSE_BUFFER_MODE`, msgpackr returns its own buffer and notes the range on it. */
 type Packed = Buffer & { readonly start: number; readonly end: number };
 
+/** msgpackr has 32 places. In the value that takes the last, it gives two unshared shapes one id. */
+const MAX_SHARED_SHAPES = 31;
 const MAX_SHARED_FIELDS = 1024;
 const REMEMBERED_SHAPES = 1024;
 
 /**
  * Tells the shapes that have come before from those of dictionaries, which come once. msgpackr keeps
- * 32 for good, and indexes all their fields again after each thousand other fields.
+ * the shared ones for good, and indexes all their fields again after each thousand other fields.
  */
 function recurringShapes(): (fields: string[]) => boolean {
   const seen = new Set<number>();
+  let shared = 0;
   return (fields) => {
-    if (fields.length > MAX_SHARED_FIELDS) return false;
+    if (shared === MAX_SHARED_SHAPES || fields.length > MAX_SHARED_FIELDS) return false;
     if (seen.size === REMEMBERED_SHAPES) seen.clear();
-    return seen.size === seen.add(crc32(fields.join())).size;
+    const shape = crc32(fields.join());
+    const recurs = seen.has(shape);
+    if (recurs) shared += 1;
+    else seen.add(shape);
+    return recurs;
   };
 }
 

@@ -1,11 +1,11 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers';
 import Denque from 'denque';
 import { OPERATOR_SLICE_MS } from '../../../protocols/limits.js';
 
 /** Gives a system's operators one slice of each turn of the event loop, however many they are. */
 export class TimeShare {
   readonly #waiting = new Denque<() => void>();
-  #serving = false;
+  #slices = 0;
   #endsAtMs = 0;
 
   get spent(): boolean {
@@ -14,21 +14,20 @@ export class TimeShare {
 
   /** Resolves within a later slice, after those that have waited longer. */
   wait(): Promise<void> {
-    if (!this.#serving) void this.#serve();
+    this.#planWake();
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  async #serve(): Promise<void> {
-    this.#serving = true;
-    do {
-      await nextTurn();
-      this.#endsAtMs = performance.now() + OPERATOR_SLICE_MS;
-      do {
-        this.#waiting.shift()!();
-        // A tick comes after all microtasks, and so once that operator waits again.
-        await new Promise((resolve) => process.nextTick(resolve));
-      } while (this.#waiting.length > 0 && !this.spent);
-    } while (this.#waiting.length > 0);
-    this.#serving = false;
+  /** One for each that waits. Node runs all ticks and microtasks between two, so each gets as far as it can. */
+  #planWake(): void {
+    setImmediate(this.#wake, this.#slices + 1);
   }
+
+  readonly #wake = (slice: number): void => {
+    if (slice > this.#slices) {
+      this.#slices = slice;
+      this.#endsAtMs = performance.now() + OPERATOR_SLICE_MS;
+    } else if (this.spent) return this.#planWake();
+    this.#waiting.shift()!();
+  };
 }
