@@ -39,6 +39,10 @@ export const MAX_VALUE_DEPTH = 200;
 export const MAX_FILTER_KEYS = 10_000;
 /** A poll stops adding messages at this size. Its reply is outside the memory budget. */
 export const MAX_POLL_BYTES = 4 * MiB;
+/** An object or metadata counts this many times its size in a poll. Decoded, it takes more still. */
+export const DECODED_WEIGHT = 4;
+/** An actor gives way after it has decoded this much of them, which takes a few milliseconds. */
+export const DECODING_STEP_BYTES = 128 * KiB;
 /** Unacknowledged messages. Each holds about 500 bytes of heap besides its content. */
 export const MAX_IN_FLIGHT_MESSAGES = 250_000;
 /** Unacknowledged content may take half the budget, and at least this. */
@@ -97,6 +101,8 @@ export const MAX_SESSION_READERS = 10_000;
 /** Publishes that wait to be stored, of one connection and of all. Past either, each has one more. */
 export const MAX_INTAKE_BYTES = 2 * MiB;
 export const MAX_TOTAL_INTAKE_BYTES = 16 * MiB;
+/** What a connection may have waiting however much the others have, so that they cannot slow a light one. */
+export const LIGHT_INTAKE_BYTES = MAX_TOTAL_INTAKE_BYTES / MAX_CONNECTIONS;
 /** What one connection's polls may have found and the network not yet taken. */
 export const MAX_OUTLET_BYTES = 4 * MAX_POLL_BYTES;
 /** The same for all clients. Past it, the next bounds each poll, and what waits for each network. */

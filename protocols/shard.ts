@@ -95,6 +95,7 @@ export interface StampedPosition extends ShardPosition {
 export interface Scanned extends StampedPosition {
   readonly type: 'scanned';
   readonly messages: Message[];
+  /** As `maxBytes` counts them: see `DECODED_WEIGHT`. */
   readonly sizeBytes: number;
   /** It stopped at `maxCount` or `maxBytes`. */
   readonly full: boolean;

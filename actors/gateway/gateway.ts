@@ -14,6 +14,7 @@ import { MAX_SESSION_READERS } from '../../protocols/limits.js';
 import type { Poll, Polled, ReaderKey, RouterProtocol, Store } from '../../protocols/router.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
+import { Slots } from '../runtime/slots.js';
 import { done, refusing, type Task } from '../runtime/task.js';
 import type { Access, Action } from './access.js';
 import { checkForeign } from './foreign-drafts.js';
@@ -32,6 +33,8 @@ class Holdings {
   readonly polls = new Map<string, string>();
   /** By member id. */
   readonly joins = new Map<string, Join>();
+  /** Keeps its calls in order while a publish is being checked. */
+  readonly turn = new Slots(1);
   ended = false;
 }
 
@@ -48,7 +51,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
     switch (letter.type) {
       case 'call':
       case 'change':
-        return refusing(letter, () => this.#call(letter));
+        return this.#admit(letter);
       case 'endSession':
         return this.context.serve(letter, done(this.#end(letter.event.session)));
       case 'vouch':
@@ -75,14 +78,41 @@ class Gateway implements Behaviour<GatewayProtocol> {
     };
   }
 
+  /** A member's requests wait for no publish, or it would be evicted meanwhile. */
+  #admit(letter: LetterOf<Call, Event>): void {
+    const { session, request } = letter.event;
+    if (!session.outlet || 'member' in request) return refusing(letter, () => this.#call(letter));
+    const holdings = this.#holdings(session);
+    this.context.run(holdings.turn.run(this.#callChecked(letter, holdings)));
+  }
+
+  *#callChecked(letter: LetterOf<Call, Event>, holdings: Holdings): Task {
+    const { session, request } = letter.event;
+    try {
+      // It must not come after what its client has sent again on the next connection.
+      if (holdings.ended) throw closedError('The connection');
+      if (request.type === 'store') {
+        const queue = this.#check(session, 'publish', request.queue);
+        yield* checkForeign(request.publications, queue, () => this.#giveWay(holdings));
+      }
+      this.#call(letter);
+    } catch (error) {
+      letter.fail(expected(error));
+    }
+  }
+
+  *#giveWay(holdings: Holdings): Task {
+    yield* this.context.giveWay();
+    if (holdings.ended) throw closedError('The connection');
+  }
+
   #call(letter: LetterOf<Call, Event>): void {
     const { context } = this;
     const call = letter.event;
     const { session, request } = call;
     // These two are most of all calls, and their replies need no look.
     if (request.type === 'store') {
-      const queue = this.#check(session, 'publish', request.queue);
-      if (session.outlet) checkForeign(request.publications, queue);
+      this.#check(session, 'publish', request.queue);
       return context.relay(letter, this.options.router, request);
     }
     if (request.type === 'commit') {
@@ -140,6 +170,11 @@ class Gateway implements Behaviour<GatewayProtocol> {
   #holdings(session: Session): Holdings {
     let holdings = this.#sessions.get(session);
     if (!holdings) this.#sessions.set(session, (holdings = new Holdings()));
+    return holdings;
+  }
+
+  #holdingsWithRoom(session: Session): Holdings {
+    const holdings = this.#holdings(session);
     if (Math.max(holdings.polls.size, holdings.joins.size) < MAX_SESSION_READERS) return holdings;
     const problem = `One connection may have ${MAX_SESSION_READERS} open polls, and as many members.`;
     throw new SpillwayError('OVERLOADED', `${problem} Close some.`);
@@ -148,7 +183,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
   *#poll(session: Session, request: Poll): Task<Polled> {
     const { queue } = request;
     this.#check(session, 'consume', queue);
-    const { polls } = this.#holdings(session);
+    const { polls } = this.#holdingsWithRoom(session);
     const reader = keyOf(session, request.reader ?? '');
     if (polls.has(reader)) throw invalidRequest('poll', 'its reader has one open already');
     polls.set(reader, queue);
@@ -169,7 +204,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
     const { orchestrator } = session;
     this.#check(session, 'consume', request.queue);
     if (request.deadLetter !== undefined) this.#check(session, 'publish', request.deadLetter);
-    const holdings = this.#holdings(session);
+    const holdings = this.#holdingsWithRoom(session);
     const joined = yield* this.context.ask(orchestrator, {
       ...request,
       notify: (notice) => {

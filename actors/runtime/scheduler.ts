@@ -44,6 +44,7 @@ export class Scheduler {
   #turnAtMs = -Infinity;
   #deadlineMs = 0;
   #eventsLeft = 0;
+  #sliceLeft = 0;
   #nowMs = 0;
 
   constructor(private readonly clock: Clock) {}
@@ -69,6 +70,8 @@ export class Scheduler {
   /** Calls `resume` in the next turn. This one serves the mail that it has, and takes no more. */
   park(actor: Runnable, resume: () => void): void {
     this.#parked.push({ actor, resume });
+    // That work has been long, and the actor's next event may be as well.
+    this.#sliceLeft = 0;
   }
 
   /** A nact actor has stopped or moved, and the wake-up may have gone with it. */
@@ -168,7 +171,7 @@ export class Scheduler {
     for (let actor; (actor = this.#line.shift());) {
       let more = true;
       this.current = actor;
-      for (let slice = 0; more && slice < SLICE_EVENTS; slice++) {
+      for (this.#sliceLeft = SLICE_EVENTS; more && this.#sliceLeft > 0; this.#sliceLeft--) {
         more = actor.step();
         this.#eventsLeft -= 1;
       }

@@ -113,6 +113,21 @@ describe('polling', () => {
     assert.deepEqual(payloadsOf(poll.value), ['wanted']);
   });
 
+  for (const [what, large] of Object.entries({
+    objects: { payload: { text: 'x'.repeat(200_000) } },
+    metadata: { payload: '', metadata: { text: 'x'.repeat(200_000) } },
+  })) {
+    it(`counts ${what} four times, and gives way after each large one`, async () => {
+      const queue = await startWaiting();
+      await queue.publishBatch(range(12).map(() => large));
+      const poll = watch(queue.subscribe().poll());
+      let turns = 0;
+      await until(() => ++turns && poll.state !== 'pending');
+      assert.equal(poll.value.messages.length, 5);
+      assert(turns >= 5, `${turns} turns`);
+    });
+  }
+
   it('caps a batch in bytes, and delivers a message above the cap', async () => {
     const queue = await startWaiting();
     await fill(queue, range(5), MiB);

@@ -83,7 +83,14 @@ export class LagCounter {
     this.#remembered.set(segment, byGroup);
     const counts = yield* this.#walk(group, fromId, endId, this.#strideIn(segment));
     byGroup.set(name, { circumstances, filter, counts });
+    this.#forgetDeleted(byGroup);
     return counts;
+  }
+
+  #forgetDeleted(byGroup: Map<string, Remembered>): void {
+    const { groups } = this.source.log;
+    if (byGroup.size <= 2 * groups.count) return;
+    for (const name of byGroup.keys()) if (!groups.has(name)) byGroup.delete(name);
   }
 
   /** About as many ids as stay in the cache once they are read. */

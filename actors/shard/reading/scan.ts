@@ -1,6 +1,7 @@
 import { START_AGAIN } from '../../../protocols/cursor.js';
 import { PayloadKind } from '../../../protocols/drafts.js';
 import { expected, SpillwayError } from '../../../protocols/errors.js';
+import { DECODED_WEIGHT, DECODING_STEP_BYTES } from '../../../protocols/limits.js';
 import {
   type GroupMessage,
   isFiltered,
@@ -25,6 +26,8 @@ class Batch implements Visitor {
   readonly messages: Message[] = [];
   sizeBytes = 0;
   full = false;
+  /** Of objects and metadata, since it last gave way. */
+  #decodedBytes = 0;
   readonly #copier = new PayloadCopier();
   #firstWaitMs: number | undefined;
   readonly #sparse: boolean;
@@ -48,13 +51,23 @@ class Batch implements Visitor {
 
   visit(record: RecordView): 'more' | 'enough' | 'refuse' {
     const { messages, scan } = this;
-    this.full = this.sizeBytes + record.sizeBytes > scan.maxBytes;
+    const { metadata } = record;
+    const metadataBytes = metadata.present ? metadata.end - metadata.start : 0;
+    const valueBytes =
+      record.kind === PayloadKind.value ? record.payloadEnd - record.payloadStart : 0;
+    const weightBytes = record.sizeBytes + (DECODED_WEIGHT - 1) * (valueBytes + metadataBytes);
+    this.full = this.sizeBytes + weightBytes > scan.maxBytes;
     if (this.full && (messages.length > 0 || !scan.emptyHanded)) return 'refuse';
     const message = this.#decode(record);
     if (scan.selection.group) {
       (message as GroupMessage).partition = this.tools.partitions[this.walk.matcher.partition]!.id;
     }
-    this.sizeBytes += record.sizeBytes;
+    this.sizeBytes += weightBytes;
+    this.#decodedBytes += scan.encoded ? metadataBytes : metadataBytes + valueBytes;
+    if (this.#decodedBytes >= DECODING_STEP_BYTES) {
+      this.#decodedBytes = 0;
+      this.walk.tire();
+    }
     this.full = messages.push(message) === scan.maxCount || this.full;
     return this.full ? 'enough' : 'more';
   }
@@ -129,6 +142,7 @@ export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Ta
     if (batch.messages.length === 0) throw error;
     expected(error);
   }
+  if (walk.tired && batch.sizeBytes > DECODING_STEP_BYTES) yield* tools.scope.giveWay();
   const { messages, sizeBytes, full } = batch;
   const { position } = walk;
   if (position < log.firstId && messages.length === 0 && batch.needsAll) {

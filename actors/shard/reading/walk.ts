@@ -83,6 +83,15 @@ export class Walk {
     return true;
   }
 
+  get tired(): boolean {
+    return this.#budget <= 0;
+  }
+
+  /** Has it give way before the next record. */
+  tire(): void {
+    this.#budget = 0;
+  }
+
   /** Moves to the segment's next block that may match, or past the segment. */
   #nextBlock(segment: Segment, endId: number, readAhead: boolean): Block | undefined {
     const { matcher, position } = this;

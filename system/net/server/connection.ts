@@ -145,12 +145,9 @@ export class Connection {
 
   #hasRoom(): boolean {
     if (this.#outlet.unsentBytes >= limits.MAX_OUTLET_BYTES) return false;
-    return (
-      this.#requests === 0 ||
-      (this.#requests < limits.MAX_CONNECTION_REQUESTS &&
-        this.#intakeBytes < limits.MAX_INTAKE_BYTES &&
-        this.arrival.intake.bytes < limits.MAX_TOTAL_INTAKE_BYTES)
-    );
+    const crowded = this.arrival.intake.bytes >= limits.MAX_TOTAL_INTAKE_BYTES;
+    const maxBytes = crowded ? limits.LIGHT_INTAKE_BYTES : limits.MAX_INTAKE_BYTES;
+    return this.#requests < limits.MAX_CONNECTION_REQUESTS && this.#intakeBytes < maxBytes;
   }
 
   readonly #admit = (): void => {

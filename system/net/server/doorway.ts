@@ -39,6 +39,11 @@ export class Doorway {
     if (this.#strangers.size > 0) this.#forget(endpointOf(socket));
   }
 
+  /** Whether it is to be cut soon, unless its caller logs in. */
+  isStranger(socket: Socket): boolean {
+    return this.#strangers.has(endpointOf(socket));
+  }
+
   expelAll(): void {
     for (const socket of this.#sockets) socket.destroy();
   }

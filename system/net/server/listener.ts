@@ -11,7 +11,7 @@ import type { ActorSystem } from '../../actor-system.js';
 import { Api, isApiPath } from '../http/api.js';
 import { limitLingering, sendUnread, waitInPipeline } from '../http/pace.js';
 import { SERVER_OPTIONS } from '../http/upgrades.js';
-import { failureReply, send } from '../page/reply.js';
+import { failureReply, type Reply, send } from '../page/reply.js';
 import { pathOf, replyTo } from '../page/routes.js';
 import { identify, isFromNode, refuseOtherSites } from './caller.js';
 import { type Certificate, lapsesOf, readCertificate } from './certificate.js';
@@ -38,9 +38,9 @@ class Listener {
       if (!response.socket) await waitInPipeline(request, response);
       const caller = (): Promise<Principal> => this.#identify(request);
       if (forApi) await this.#api.serve(path, request, response, await caller());
-      else sendUnread(response, await replyTo(system, path, request.method, caller));
+      else this.#send(response, await replyTo(system, path, request.method, caller));
     } catch (error) {
-      sendUnread(response, failureReply(error, system.logger, forApi ? 'json' : 'text'));
+      this.#send(response, failureReply(error, system.logger, forApi ? 'json' : 'text'));
     }
     limitLingering(system.clock, request, response);
   }
@@ -60,6 +60,12 @@ class Listener {
       send(response, failureReply(error, system.logger));
       socket.destroySoon();
     }
+  }
+
+  /** A probe of /healthz never logs in, and must not count on a connection that will be cut. */
+  #send(response: ServerResponse, reply: Reply): void {
+    if (this.doorway.isStranger(response.req.socket)) response.shouldKeepAlive = false;
+    sendUnread(response, reply);
   }
 
   async #admitClient(request: IncomingMessage): Promise<Principal> {

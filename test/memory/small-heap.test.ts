@@ -13,11 +13,12 @@ describe('within a small heap', () => {
   async function resultOf(work) {
     const program = `
       const { start } = await import(${JSON.stringify(BUNDLE)});
-      const sw = await start({ memory: { limit: '16MiB' }, spilling: { root: process.argv[1] } });
+      const sw = await start(JSON.parse(process.argv[1]));
       console.log(await (async () => { ${work} })());
       await sw.close();`;
     const flags = ['--max-old-space-size=64', '--input-type=module', '-e', program];
-    const { stdout } = await promisify(execFile)(process.execPath, [...flags, sandbox().spillRoot]);
+    const config = JSON.stringify(sandbox().config({ memory: { limit: '16MiB' }, queues: ['q'] }));
+    const { stdout } = await promisify(execFile)(process.execPath, [...flags, config]);
     return Number(stdout);
   }
 
@@ -43,6 +44,23 @@ describe('within a small heap', () => {
         for (const word in words) sum += words[word];
       return sum;`;
     assert.equal(await resultOf(work), 7_800_000);
+  });
+
+  it('a queue forgets the filters of deleted groups', async () => {
+    const work = `
+      const queue = sw.queue('q');
+      await queue.publish({ payload: 'tea', routingKey: 'other' });
+      let groups = 0;
+      for (let n = 0; n < 150; n++) {
+        const routingKey = Buffer.alloc(800_000, n + ' ').toString().slice(0, 36);
+        const member = queue.joinGroup('g' + n, { routingKey });
+        while (!(await queue.stats()).groups['g' + n]);
+        await member.close();
+        await queue.group('g' + n).delete();
+        groups += 1;
+      }
+      return groups + Object.keys((await queue.stats()).groups).length;`;
+    assert.equal(await resultOf(work), 150);
   });
 
   it('a store takes ids that were cut from large strings', async () => {
