@@ -303,7 +303,8 @@ describe('the sources and results of operators', () => {
     );
     await until(() => ++turn && turnsOf.every(({ size }) => size >= 3));
     await Promise.all(results);
-    for (let one = 0; one < turn; one++) assert(readersIn(one) <= 1, `${readersIn(one)} in a turn`);
+    // A slice that began in one turn may end in the next.
+    for (let one = 0; one < turn; one++) assert(readersIn(one) <= 2, `${readersIn(one)} in a turn`);
   });
 
   it('leave a stream that goes on by ticks its share beside a busy one', async () => {
