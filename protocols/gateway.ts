@@ -121,6 +121,8 @@ export function isChange({ type }: Event): boolean {
 export interface EndSession {
   readonly type: 'endSession';
   readonly session: Session;
+  /** Its caller waits for the replies, so a publish that is being checked is still stored. */
+  readonly orderly: boolean;
 }
 
 /** The session's process is at work, though its members' syncs are stuck behind its publishes. */

@@ -174,7 +174,7 @@ export interface GroupPolled {
   readonly messages: GroupMessage[];
   /** For each partition among the messages: what commits them, and its earlier ones. */
   readonly offsets: Offset[];
-  /** Of the messages' payloads, keys and metadata. Objects and metadata count `DECODED_WEIGHT` times. */
+  /** Of the messages' payloads, keys and metadata. */
   readonly sizeBytes: number;
   /** @internal The messages in a full batch, if the poll had `batches`. */
   readonly batchSize?: number;

@@ -41,8 +41,8 @@ export const MAX_FILTER_KEYS = 10_000;
 export const MAX_POLL_BYTES = 4 * MiB;
 /** An object or metadata counts this many times its size in a poll. Decoded, it takes more still. */
 export const DECODED_WEIGHT = 4;
-/** An actor gives way after it has decoded this much of them, which takes a few milliseconds. */
-export const DECODING_STEP_BYTES = 128 * KiB;
+/** After this much of them, an actor looks whether it has to give way. It takes up to a millisecond. */
+export const DECODING_STEP_BYTES = 32 * KiB;
 /** Unacknowledged messages. Each holds about 500 bytes of heap besides its content. */
 export const MAX_IN_FLIGHT_MESSAGES = 250_000;
 /** Unacknowledged content may take half the budget, and at least this. */

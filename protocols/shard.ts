@@ -95,8 +95,9 @@ export interface StampedPosition extends ShardPosition {
 export interface Scanned extends StampedPosition {
   readonly type: 'scanned';
   readonly messages: Message[];
-  /** As `maxBytes` counts them: see `DECODED_WEIGHT`. */
   readonly sizeBytes: number;
+  /** What they count towards `maxBytes`: see `DECODED_WEIGHT`. */
+  readonly weightBytes: number;
   /** It stopped at `maxCount` or `maxBytes`. */
   readonly full: boolean;
   /** It stopped before the end. */

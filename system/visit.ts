@@ -69,7 +69,7 @@ export class Visit {
   }
 
   /** Ends its polls, memberships and trace, and resolves once every request has its reply. */
-  end(): Promise<void> {
+  end(orderly = false): Promise<void> {
     return (this.#ending ??= new Promise((resolve) => {
       const { system } = this;
       this.#ended.abort();
@@ -78,7 +78,8 @@ export class Visit {
       this.#open += 1;
       const ended = (): void => void (--this.#open === 0 && resolve());
       if (!this.#called) return ended();
-      system.runtime.send(system.gateway, { type: 'endSession', session: this.#session }, ended);
+      const request = { type: 'endSession', session: this.#session, orderly } as const;
+      system.runtime.send(system.gateway, request, ended);
     }));
   }
 

@@ -10,7 +10,7 @@ import type { Task } from '../runtime/task.js';
 export function* checkForeign(
   publications: readonly Publication[],
   queue: QueueFacts,
-  giveWay: () => Task,
+  afterStep: () => Task,
 ): Task {
   let slab = NO_SLAB;
   let decodedBytes = 0;
@@ -22,7 +22,7 @@ export function* checkForeign(
       checkValue(slab, draft, queue.maxMessageBytes);
       if ((decodedBytes += draft.payloadBytes) < DECODING_STEP_BYTES) continue;
       decodedBytes = 0;
-      yield* giveWay();
+      yield* afterStep();
     }
   }
 }

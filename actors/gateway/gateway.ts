@@ -15,7 +15,7 @@ import type { Poll, Polled, ReaderKey, RouterProtocol, Store } from '../../proto
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
 import { Slots } from '../runtime/slots.js';
-import { done, refusing, type Task } from '../runtime/task.js';
+import { afterOthers, done, refusing, type Task } from '../runtime/task.js';
 import type { Access, Action } from './access.js';
 import { checkForeign } from './foreign-drafts.js';
 
@@ -53,7 +53,10 @@ class Gateway implements Behaviour<GatewayProtocol> {
       case 'change':
         return this.#admit(letter);
       case 'endSession':
-        return this.context.serve(letter, done(this.#end(letter.event.session)));
+        return this.context.serve(
+          letter,
+          done(this.#end(letter.event.session, letter.event.orderly)),
+        );
       case 'vouch':
         return this.#vouch(letter.event.session);
       case 'reviewSessions':
@@ -78,10 +81,9 @@ class Gateway implements Behaviour<GatewayProtocol> {
     };
   }
 
-  /** A member's requests wait for no publish, or it would be evicted meanwhile. */
   #admit(letter: LetterOf<Call, Event>): void {
-    const { session, request } = letter.event;
-    if (!session.outlet || 'member' in request) return refusing(letter, () => this.#call(letter));
+    const { session } = letter.event;
+    if (!session.outlet) return refusing(letter, () => this.#call(letter));
     const holdings = this.#holdings(session);
     this.context.run(holdings.turn.run(this.#callChecked(letter, holdings)));
   }
@@ -93,7 +95,7 @@ class Gateway implements Behaviour<GatewayProtocol> {
       if (holdings.ended) throw closedError('The connection');
       if (request.type === 'store') {
         const queue = this.#check(session, 'publish', request.queue);
-        yield* checkForeign(request.publications, queue, () => this.#giveWay(holdings));
+        yield* checkForeign(request.publications, queue, () => this.#afterStep(holdings));
       }
       this.#call(letter);
     } catch (error) {
@@ -101,8 +103,8 @@ class Gateway implements Behaviour<GatewayProtocol> {
     }
   }
 
-  *#giveWay(holdings: Holdings): Task {
-    yield* this.context.giveWay();
+  *#afterStep(holdings: Holdings): Task {
+    if (this.context.isTurnOver()) yield* this.context.giveWay();
     if (holdings.ended) throw closedError('The connection');
   }
 
@@ -252,11 +254,12 @@ class Gateway implements Behaviour<GatewayProtocol> {
     return polled;
   }
 
-  *#end(session: Session): Task {
+  *#end(session: Session, orderly = false): Task {
     const { context } = this;
     const { router } = this.options;
     const holdings = this.#sessions.get(session);
     if (!holdings) return;
+    if (orderly) yield* holdings.turn.run(afterOthers());
     this.#sessions.delete(session);
     holdings.ended = true;
     for (const reader of holdings.polls.keys()) context.tell(router, { type: 'cancel', reader });

@@ -38,6 +38,7 @@ export class OpenPoll {
   shortSinceMs: number | undefined;
   /** See `Gathered`. */
   trickled = false;
+  #weightBytes = 0;
   #cancelled = false;
   #wake: (() => void) | undefined;
   /** What it counts for in its outlet. */
@@ -172,13 +173,14 @@ export class OpenPoll {
           stampMs: this.stamps[shard]!,
           minCount: this.minBatch - held,
           maxCount: this.maxBatch * (this.order.batches ?? 1) - held,
-          maxBytes: Math.max(0, maxBytes - this.sizeBytes),
+          maxBytes: Math.max(0, maxBytes - this.#weightBytes),
           emptyHanded: held === 0,
           encoded: this.order.outlet !== undefined,
           watcher: this.feed.watchers[shard]!,
         });
         this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
         this.sizeBytes += scanned.sizeBytes;
+        this.#weightBytes += scanned.weightBytes;
         this.positions[shard] = scanned.position;
         this.identities[shard] = scanned.identity;
         this.stamps[shard] = scanned.stampMs;

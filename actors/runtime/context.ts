@@ -97,6 +97,11 @@ export class Context<Protocol extends Exchange = never> {
     return outcome.value;
   }
 
+  /** For work whose cost is hard to count: whether it is time to give way. */
+  isTurnOver(): boolean {
+    return this.#cell.environment.scheduler.isSpent();
+  }
+
   /** Resumes in the next turn of the event loop. */
   *giveWay(): Task {
     yield (wake) => this.#cell.environment.scheduler.park(this.#cell, wake);

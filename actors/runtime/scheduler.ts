@@ -44,7 +44,6 @@ export class Scheduler {
   #turnAtMs = -Infinity;
   #deadlineMs = 0;
   #eventsLeft = 0;
-  #sliceLeft = 0;
   #nowMs = 0;
 
   constructor(private readonly clock: Clock) {}
@@ -70,8 +69,12 @@ export class Scheduler {
   /** Calls `resume` in the next turn. This one serves the mail that it has, and takes no more. */
   park(actor: Runnable, resume: () => void): void {
     this.#parked.push({ actor, resume });
-    // That work has been long, and the actor's next event may be as well.
-    this.#sliceLeft = 0;
+  }
+
+  /** Reads the clock. Once the turn's time is up, no further event is handled in it. */
+  isSpent(): boolean {
+    this.#nowMs = this.clock.elapsedMs();
+    return this.#over();
   }
 
   /** A nact actor has stopped or moved, and the wake-up may have gone with it. */
@@ -147,7 +150,7 @@ export class Scheduler {
 
   readonly #tick = (): void => {
     this.#tickPlanned = false;
-    if (!this.#spent()) this.#run();
+    if (!this.isSpent()) this.#run();
   };
 
   #allow(durationMs: number): void {
@@ -155,11 +158,6 @@ export class Scheduler {
     this.#deadlineMs = this.#nowMs + durationMs;
     this.#eventsLeft = MAX_TURN_EVENTS;
     this.#turnOver = false;
-  }
-
-  #spent(): boolean {
-    this.#nowMs = this.clock.elapsedMs();
-    return this.#over();
   }
 
   #over(): boolean {
@@ -171,13 +169,13 @@ export class Scheduler {
     for (let actor; (actor = this.#line.shift());) {
       let more = true;
       this.current = actor;
-      for (this.#sliceLeft = SLICE_EVENTS; more && this.#sliceLeft > 0; this.#sliceLeft--) {
+      for (let slice = 0; more && slice < SLICE_EVENTS && !this.#turnOver; slice++) {
         more = actor.step();
         this.#eventsLeft -= 1;
       }
       if (more) this.#line.push(actor);
       else actor.scheduled = false;
-      if (this.#line.length === 0 || this.#spent()) break;
+      if (this.#line.length === 0 || this.isSpent()) break;
     }
     this.#running = false;
     this.current = undefined;

@@ -51,7 +51,8 @@ export class ReadAhead<Batch> {
 
   /** Takes what that request has brought, and returns the first of it. */
   receive(batches: Batch[], messages: number, batchSize: number): Batch {
-    const full = messages === this.#planned * batchSize;
+    // A request for several may have stopped at its limit of bytes.
+    const full = this.#planned === 1 ? messages === batchSize : messages > batchSize;
     const { clock } = this.link.here;
     const first = batches.shift()!;
     this.#batches = batches;

@@ -2,14 +2,15 @@ import assert from 'node:assert/strict';
 import { MAX_TOTAL_INTAKE_BYTES } from '../../protocols/limits.js';
 import { encodeValue } from '../../protocols/values.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
-import { KiB, range, watch } from '../support/queues.js';
+import { range, watch } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
 import { nodesOf, until } from '../support/sandbox.js';
 import { Wire } from './http-client.js';
 import { rawStore, sized, useNetwork } from './support.js';
 
-const DOCUMENTS = 200;
-const documentOf = (number) => ({ number, text: 'x'.repeat(128 * KiB) });
+const DOCUMENTS = 100;
+/** Of over 200 KiB, and some milliseconds to check. */
+const documentOf = (number) => ({ number, rows: range(10_000).map(() => ['x'.repeat(20)]) });
 const documents = () => range(DOCUMENTS).map((number) => ({ payload: documentOf(number) }));
 const numbersIn = async (queue) => (await readPayloads(queue)).map(({ number }) => number);
 const waitingBytes = (sw) =>
@@ -44,6 +45,14 @@ describe('a server that checks a large batch of objects', () => {
     proxy.cut();
     await Promise.all(calls);
     assert.deepEqual(await numbersIn(sw.queue('jobs')), range(DOCUMENTS + 1));
+  });
+
+  it('answers it before it closes', async () => {
+    const sw = await net.serve();
+    const large = (await net.connect(sw.url)).queue('jobs').publishBatch(documents());
+    await until(() => waitingBytes(sw) > MAX_TOTAL_INTAKE_BYTES);
+    await sw.close();
+    assert.equal((await large).length, DOCUMENTS);
   });
 
   it('stores none of it if the last is unreadable, and then the next', async () => {

@@ -48,6 +48,15 @@ describe('a reader with a backlog', () => {
       }
     });
 
+    it('is still sent several where they stop at the limit of bytes', async () => {
+      await begin(0);
+      for (let count = 0; count < 10; count++)
+        await jobs.publishBatch(range(100).map(() => ({ payload: Buffer.alloc(100_000) })));
+      await polls(jobs.subscribe(), 90);
+      const { calls } = sw.system.meters.methods.find(({ method }) => method === 'poll');
+      assert(calls.reduce((sum, count) => sum + count) < 40);
+    });
+
     it('can go on from the cursor of any batch, over several shards', async () => {
       await begin(400, { sharding: TWO_SHARDS });
       const seen = [];

@@ -113,18 +113,19 @@ describe('polling', () => {
     assert.deepEqual(payloadsOf(poll.value), ['wanted']);
   });
 
+  const fields = Object.fromEntries(range(13_000, 10_000).map((n) => [`key${n}`, 'x']));
   for (const [what, large] of Object.entries({
-    objects: { payload: { text: 'x'.repeat(200_000) } },
-    metadata: { payload: '', metadata: { text: 'x'.repeat(200_000) } },
+    objects: { payload: { ...fields, more: 'x'.repeat(50_000) } },
+    metadata: { payload: '', metadata: fields },
   })) {
-    it(`counts ${what} four times, and gives way after each large one`, async () => {
-      const queue = await startWaiting();
+    it(`counts ${what} four times, and gives way between large ones`, async () => {
+      const queue = (await sandbox().start({ queues: ['q'] })).queue('q');
       await queue.publishBatch(range(12).map(() => large));
       const poll = watch(queue.subscribe().poll());
       let turns = 0;
       await until(() => ++turns && poll.state !== 'pending');
       assert.equal(poll.value.messages.length, 5);
-      assert(turns >= 5, `${turns} turns`);
+      assert(turns >= 4, `${turns} turns`);
     });
   }
 

@@ -25,8 +25,9 @@ const LONG_SCAN_MS = 20;
 class Batch implements Visitor {
   readonly messages: Message[] = [];
   sizeBytes = 0;
+  weightBytes = 0;
   full = false;
-  /** Of objects and metadata, since it last gave way. */
+  /** Of objects and metadata, since the last look at the time. */
   #decodedBytes = 0;
   readonly #copier = new PayloadCopier();
   #firstWaitMs: number | undefined;
@@ -56,17 +57,18 @@ class Batch implements Visitor {
     const valueBytes =
       record.kind === PayloadKind.value ? record.payloadEnd - record.payloadStart : 0;
     const weightBytes = record.sizeBytes + (DECODED_WEIGHT - 1) * (valueBytes + metadataBytes);
-    this.full = this.sizeBytes + weightBytes > scan.maxBytes;
+    this.full = this.weightBytes + weightBytes > scan.maxBytes;
     if (this.full && (messages.length > 0 || !scan.emptyHanded)) return 'refuse';
     const message = this.#decode(record);
     if (scan.selection.group) {
       (message as GroupMessage).partition = this.tools.partitions[this.walk.matcher.partition]!.id;
     }
-    this.sizeBytes += weightBytes;
+    this.sizeBytes += record.sizeBytes;
+    this.weightBytes += weightBytes;
     this.#decodedBytes += scan.encoded ? metadataBytes : metadataBytes + valueBytes;
     if (this.#decodedBytes >= DECODING_STEP_BYTES) {
       this.#decodedBytes = 0;
-      this.walk.tire();
+      if (this.tools.scope.isTurnOver()) this.walk.tire();
     }
     this.full = messages.push(message) === scan.maxCount || this.full;
     return this.full ? 'enough' : 'more';
@@ -142,8 +144,7 @@ export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Ta
     if (batch.messages.length === 0) throw error;
     expected(error);
   }
-  if (walk.tired && batch.sizeBytes > DECODING_STEP_BYTES) yield* tools.scope.giveWay();
-  const { messages, sizeBytes, full } = batch;
+  const { messages, sizeBytes, weightBytes, full } = batch;
   const { position } = walk;
   if (position < log.firstId && messages.length === 0 && batch.needsAll) {
     const problem = `Retention has dropped messages of ${quote(tools.settings().name)} that the cursor had not reached.`;
@@ -152,5 +153,15 @@ export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Ta
   const more = position < log.endId;
   const { identity } = log;
   const { stampMs } = provenance;
-  return { type: 'scanned', identity, position, stampMs, messages, sizeBytes, full, more };
+  return {
+    type: 'scanned',
+    identity,
+    position,
+    stampMs,
+    messages,
+    sizeBytes,
+    weightBytes,
+    full,
+    more,
+  };
 }

@@ -83,10 +83,6 @@ export class Walk {
     return true;
   }
 
-  get tired(): boolean {
-    return this.#budget <= 0;
-  }
-
   /** Has it give way before the next record. */
   tire(): void {
     this.#budget = 0;

@@ -38,7 +38,7 @@ export class Connection {
   /** Resolves when the socket has closed and all its requests have ended. */
   readonly ended: Promise<void>;
   readonly #outlet: Outlet;
-  readonly #visit: Pick<NodeVisit, 'send' | 'end'> & Partial<Pick<Visit, 'vouch'>>;
+  readonly #visit: Pick<NodeVisit, 'send'> & Pick<Visit, 'end'> & Partial<Pick<Visit, 'vouch'>>;
   readonly #sender: Sender;
   readonly #reading: Reading;
   /** Frames that had been read already when the connection was paused. */
@@ -90,7 +90,7 @@ export class Connection {
     const { peer } = this.arrival;
     this.#leaving = true;
     this.#backlog.clear();
-    await this.#visit.end();
+    await this.#visit.end(true);
     peer.resume();
     peer.close(Close.goingAway);
     await this.ended;

@@ -64,7 +64,9 @@ class Listener {
 
   /** A probe of /healthz never logs in, and must not count on a connection that will be cut. */
   #send(response: ServerResponse, reply: Reply): void {
-    if (this.doorway.isStranger(response.req.socket)) response.shouldKeepAlive = false;
+    const { socket, headers } = response.req;
+    // Node itself closes after a body that it has not asked for.
+    if (this.doorway.isStranger(socket) && !headers.expect) response.shouldKeepAlive = false;
     sendUnread(response, reply);
   }
 
