@@ -79,13 +79,15 @@ export function encodeMetadata(metadata: unknown): string {
     (prototype === Object.prototype ||
       prototype === null ||
       localPrototype(prototype) === Object.prototype);
-  if (!plain || !Object.values(metadata).every((value) => typeof value === 'string')) {
+  // The copy has no `toJSON`, and reads each getter once.
+  const fields = plain ? { ...metadata } : undefined;
+  if (!fields || !Object.values(fields).every((value) => typeof value === 'string')) {
     throw invalidRequest(
       'message',
       `metadata: expected a plain object whose values are strings${plain ? '' : copyAdvice(metadata)}`,
     );
   }
-  const json = JSON.stringify(metadata);
+  const json = JSON.stringify(fields);
   const sizeBytes = Buffer.byteLength(json);
   if (sizeBytes <= MAX_METADATA_BYTES) return json;
   throw tooLarge('metadata', sizeBytes, `it may have ${formatBytes(MAX_METADATA_BYTES)}`);

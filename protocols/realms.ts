@@ -42,15 +42,17 @@ export function localPrototype(prototype: unknown): unknown {
   return BUILT_INS.get(Function.prototype.toString.call(type));
 }
 
-/** A deep copy, in this realm, of data that has passed a `ValueInspection`. */
-export function localCopy(value: unknown): unknown {
+/** A deep copy, in this realm, of data that has passed a `ValueInspection`. `reword` gets its strings and keys. */
+export function localCopy(value: unknown, reword = (text: string): string => text): unknown {
+  if (typeof value === 'string') return reword(value);
   if (typeof value !== 'object' || value === null || Buffer.isBuffer(value)) return value;
-  if (Array.isArray(value)) return Array.from(value, localCopy);
+  const copy = (part: unknown): unknown => localCopy(part, reword);
+  if (Array.isArray(value)) return Array.from(value, copy);
   if (types.isDate(value)) return new Date(value.getTime());
-  if (types.isSet(value)) return new Set(Array.from(value, localCopy));
-  if (types.isMap(value)) return new Map(localCopy([...value]) as [unknown, unknown][]);
+  if (types.isSet(value)) return new Set(Array.from(value, copy));
+  if (types.isMap(value)) return new Map(copy([...value]) as [unknown, unknown][]);
   if (!types.isTypedArray(value))
-    return Object.fromEntries(localCopy(Object.entries(value)) as [string, unknown][]);
+    return Object.fromEntries(copy(Object.entries(value)) as [string, unknown][]);
   const prototype = TYPED_PROTOTYPES.get(value[Symbol.toStringTag]) as object;
   return Object.setPrototypeOf(value.slice(), prototype);
 }

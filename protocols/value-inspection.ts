@@ -4,6 +4,8 @@ import { MAX_VALUE_DEPTH } from './limits.js';
 import { localCopy, localPrototype, REAL_DATE, TYPED_ARRAYS } from './realms.js';
 import { formatBytes } from './text.js';
 
+const BYTE_ORDER_MARK = 0xfeff;
+
 /** For an object that is not plain. A spread of a built-in, such as a Map, would lose what it holds. */
 export function copyAdvice(value: unknown): string {
   const ordinary = Object.prototype.toString.call(value) === '[object Object]';
@@ -25,6 +27,8 @@ export class ValueInspection {
   hasMap = false;
   /** An object has numbers for keys. Hardly two are of one shape, which msgpackr's records are for. */
   hasNumberedFields = false;
+  /** Without its native module, msgpackr drops this from the start of a long string or key. */
+  hasByteOrderMark = false;
   plainObjects = 0;
   /** Less than the value's encoded size, which shared references can make exponential. */
   #leastBytes = 0;
@@ -41,7 +45,7 @@ export class ValueInspection {
   /** Returns what to encode: the value, or an equal one. */
   inspect(value: unknown): unknown {
     this.altered = undefined;
-    this.hasMap = this.hasNumberedFields = this.#foreign = false;
+    this.hasMap = this.hasNumberedFields = this.hasByteOrderMark = this.#foreign = false;
     this.plainObjects = 0;
     this.#leastBytes = 0;
     this.#visit(value, 0);
@@ -70,6 +74,7 @@ export class ValueInspection {
   #visitString(text: string): void {
     this.#leastBytes += text.length;
     this.#checkSize();
+    if (text.length > 0 && text.charCodeAt(0) === BYTE_ORDER_MARK) this.hasByteOrderMark = true;
     if (!text.isWellFormed()) this.altered = 'a string with a lone surrogate';
   }
 

@@ -2,6 +2,7 @@
 import type * as Msgpackr from 'msgpackr';
 // This entry loads no native module. `start` adds msgpackr's, which then serves both.
 import * as portable from 'msgpackr/pack';
+import { localCopy } from './realms.js';
 import { ValueInspection } from './value-inspection.js';
 
 // The entry's own declarations do not resolve.
@@ -30,6 +31,8 @@ const sharing = new Packr({ useRecords: false, copyBuffers: false });
  */
 const withRecords = new Packr({ ...PACKR_OPTIONS, useRecords: true, mapsAsObjects: false });
 const RECORDS_MARK = 0xc1;
+/** After that byte twice, each string and key has this before it, which shields a byte order mark. */
+const SHIELD = ' ';
 /** Records name each shape's keys once. From this many objects on, that is also the faster way. */
 const MANY_OBJECTS = 20;
 
@@ -38,7 +41,11 @@ export function encodeChecked(given: unknown, what: string, maxBytes: number): B
   const inspection = new ValueInspection(what, maxBytes, 'Split it, or raise max_message_size.');
   const value = inspection.inspect(given);
   if (inspection.altered) inspection.refuse(inspection.altered);
-  const { hasMap, hasNumberedFields, plainObjects } = inspection;
+  const { hasMap, hasNumberedFields, hasByteOrderMark, plainObjects } = inspection;
+  if (hasByteOrderMark) {
+    const shielded = withRecords.pack(localCopy(value, (text) => SHIELD + text));
+    return Buffer.concat([Buffer.of(RECORDS_MARK, RECORDS_MARK), shielded]);
+  }
   if (!hasMap && (hasNumberedFields || plainObjects < MANY_OBJECTS)) return plain.pack(value);
   return Buffer.concat([Buffer.of(RECORDS_MARK), withRecords.pack(value)]);
 }
@@ -51,7 +58,10 @@ export function encodeValue(value: unknown): Buffer {
 /** The result shares no memory with `bytes`. */
 export function decodeValue(bytes: Uint8Array, start = 0, end = bytes.length): unknown {
   if (bytes[start] !== RECORDS_MARK) return plain.unpack(bytes, { start, end });
-  return withRecords.unpack(bytes, { start: start + 1, end });
+  if (bytes[start + 1] !== RECORDS_MARK)
+    return withRecords.unpack(bytes, { start: start + 1, end });
+  const shielded: unknown = withRecords.unpack(bytes, { start: start + 2, end });
+  return localCopy(shielded, (text) => text.slice(SHIELD.length));
 }
 
 /** Decodes what `encodeValue` made. Its Buffers are views on `bytes`, and cost no allocation each. */

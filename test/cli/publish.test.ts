@@ -52,6 +52,15 @@ describe('spillway publish', () => {
     );
   });
 
+  it("takes a line's own fields alone, whatever they are called", async () => {
+    const system = await cli.start({ queues: ['q'] });
+    const inherited = ['publish', 'q', '--routing-field', 'constructor.name'];
+    assertFailed(await cli.run(inherited, { input: '{"id":1}' }), 1, /no string or number/);
+    const input = '{"payload":1,"metadata":{"__proto__":"own"}}';
+    await cli.run(['publish', 'q', '--messages'], { input });
+    assert.deepEqual(Object.entries((await stored(system))[0].metadata), [['__proto__', 'own']]);
+  });
+
   it('gives the position of a mistake in JSON and none of the line, and refuses infinity', async () => {
     const positions = { secret: 1, '{"a":secret}': 6, '{"secret" 1}': 11, '[1.5,"\\u00e9"] x': 16 };
     for (const [line, position] of Object.entries(positions)) {

@@ -8,13 +8,16 @@ import {
   holding,
   values,
 } from '../operators/arbitraries.js';
-import { failure } from '../support/sandbox.js';
+import { failure, useSandbox } from '../support/sandbox.js';
+import { Program } from '../system/program.js';
 
 const MAX_BYTES = 1024 * 1024;
 const RUNS = { seed: 5, numRuns: 2000 };
 const encode = (value) => encodeChecked(value, 'payload', MAX_BYTES);
 
 describe('values', () => {
+  const sandbox = useSandbox();
+
   it('come back deeply equal', () => {
     const roundTrip = (value) => assert.deepEqual(decodeValue(encode(value)), value);
     fc.assert(fc.property(values(), roundTrip), RUNS);
@@ -27,6 +30,28 @@ describe('values', () => {
     fc.assert(fc.property(values(), roundTrip), RUNS);
     roundTrip(rows.map((row, id) => ({ [`key ${id}`]: row })));
     assert(encode(rows).length < 100 * 'identifier'.length);
+  });
+
+  it('come back deeply equal beside a byte order mark, in a form that stays readable', () => {
+    const roundTrip = (value) =>
+      assert.deepEqual(decodeValue(encode(['\uFEFF', value])), ['\uFEFF', value]);
+    fc.assert(fc.property(values(), roundTrip), RUNS);
+    const stored = Buffer.from('c1c1d4724091a22061a420efbbbf', 'hex');
+    assert(encode({ a: '\uFEFF' }).equals(stored));
+    assert.deepEqual(decodeValue(stored), { a: '\uFEFF' });
+  });
+
+  it("keep the mark of a long string or key without msgpackr's native module", async () => {
+    const source = `const sw = await start(config);
+      const text = '\\uFEFF' + 'a'.repeat(100);
+      await sw.queue('q').publish({ payload: { [text]: [text] } });
+      const { messages } = await sw.queue('q').subscribe({ minBatch: 1 }).poll();
+      for await (const item of sw.spill.sort([new Proxy(messages[0].payload, {})], { key: () => 0 }))
+        console.log(Object.entries(item).flat(2).map((found) => found === text).join());
+      await sw.close();`;
+    const env = { MSGPACKR_NATIVE_ACCELERATION_DISABLED: 'true' };
+    const result = await Program.of(sandbox().config({ queues: ['q'] }), source, env).ended;
+    assert.deepEqual(result, { status: 0, stdout: 'true,true\n', stderr: '' });
   });
 
   it('keep a Map apart from an object, at any depth', () => {

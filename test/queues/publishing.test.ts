@@ -59,6 +59,7 @@ describe('publishing', () => {
     const { queue } = await startQueue(sandbox());
     const [bytes, value, metadata] = [Buffer.from('abc'), { list: [1] }, { a: 'b' }];
     const batch = [{ payload: value }];
+    Object.defineProperty(metadata, 'toJSON', { value: () => ({ other: 5 }) });
     const sent = [queue.publish({ payload: bytes, metadata }), queue.publishBatch(batch)];
     bytes.fill(0);
     value.list.push(2);

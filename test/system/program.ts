@@ -26,9 +26,9 @@ export class Program {
   }
 
   /** Runs a module that has `start` and `config` in scope. */
-  static of(config, source) {
+  static of(config, source, env) {
     const head = `import { start } from 'spillway'; const config = ${JSON.stringify(config)};`;
-    return new Program(['--input-type=module', '--eval', `${head}\n${source}`]);
+    return new Program(['--input-type=module', '--eval', `${head}\n${source}`], env);
   }
 
   async nextLine() {

@@ -1,6 +1,6 @@
 /** Turns a line into a message. */
 import { z } from 'zod';
-import { check } from '../../../protocols/check.js';
+import { verify } from '../../../protocols/check.js';
 import { messageOf } from '../../../protocols/errors.js';
 import type { BatchItem, NewMessage } from '../../../protocols/messages.js';
 import { quote } from '../../../protocols/text.js';
@@ -45,7 +45,7 @@ function keyIn(payload: unknown, field: string): string {
   const value = field
     .split('.')
     .reduce(
-      (within, name) => (within as Record<string, unknown> | null | undefined)?.[name],
+      (within, name) => Object.getOwnPropertyDescriptor(within ?? {}, name)?.value as unknown,
       payload,
     );
   if (typeof value === 'number') return String(value);
@@ -55,7 +55,8 @@ function keyIn(payload: unknown, field: string): string {
 
 function parseMessage(line: string, options: ParseOptions): NewMessage {
   if (options.messages) {
-    const message = check(messageSchema, parseJson(line), 'message');
+    const message = parseJson(line) as z.output<typeof messageSchema>;
+    verify(messageSchema, message, 'message');
     return { ...message, payload: payloadOfJson(message, 'message') };
   }
   if (!options.json) return { payload: line };

@@ -4,6 +4,7 @@ import { Packr, RESET_BUFFER_MODE, REUSE_BUFFER_MODE } from 'msgpackr';
 import { crc32 } from '../../../protocols/crc.js';
 import { invalidRequest, SpillwayError } from '../../../protocols/errors.js';
 import { MAX_ITEM_BYTES } from '../../../protocols/limits.js';
+import { localCopy } from '../../../protocols/realms.js';
 import { formatBytes } from '../../../protocols/text.js';
 import { ValueInspection } from '../../../protocols/value-inspection.js';
 import { decodeValue, encodeValue, PACKR_OPTIONS } from '../../../protocols/values.js';
@@ -86,10 +87,12 @@ class DataCodec<Item> implements ItemCodec<Item> {
 
   encode(given: Item): Slice {
     const item = this.#inspection.inspect(given);
-    const { altered, hasMap, hasNumberedFields } = this.#inspection;
-    if (altered || hasNumberedFields) {
+    const { altered, hasMap, hasNumberedFields, hasByteOrderMark } = this.#inspection;
+    const delicate = altered !== undefined || hasByteOrderMark;
+    if (delicate || hasNumberedFields) {
       // V8's is slow, but a partial sum that happens to be -0 must not fail only because it was spilled.
-      const encoded = altered || hasMap ? serialize(item) : encodeValue(item);
+      // It takes no Proxy, hence the copy.
+      const encoded = delicate || hasMap ? serialize(localCopy(item)) : encodeValue(item);
       const bytes = Buffer.concat([Buffer.of(MARK), encoded]);
       return this.#slice.point(new Page(bytes), 0, bytes.length);
     }
