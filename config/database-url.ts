@@ -11,3 +11,8 @@ export function splitHosts(url: string): string[] {
 export function isWellFormed(url: string): boolean {
   return splitHosts(url).every((one) => URL.canParse(one.replace('@/', '@socket/')));
 }
+
+/** The password may stand after the user, or among the parameters. */
+export function withoutPassword(url: string): string {
+  return url.replace(/^(\w+:\/\/[^:/?]*):[^/?]*@/, '$1@').replace(/(?<=[?&]password=)[^&]*/g, '');
+}

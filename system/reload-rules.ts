@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { withoutPassword } from '../config/database-url.js';
 import type { EtcdSettings, Settings } from '../config/settings.js';
 import { SpillwayError } from '../protocols/errors.js';
 import { quote } from '../protocols/text.js';
@@ -9,7 +10,9 @@ function placeOf(etcd: EtcdSettings | undefined): unknown {
 }
 
 function fixedOfCluster({ cluster }: Settings): unknown {
-  return cluster && { ...cluster, etcd: placeOf(cluster.etcd) };
+  if (!cluster) return undefined;
+  const journals = [...cluster.journals.values()].map(withoutPassword);
+  return { ...cluster, etcd: placeOf(cluster.etcd), journals };
 }
 
 /** What new settings change that only a restart can. */

@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Etcd3 } from 'etcd3';
 import { startEtcd } from '../../scripts/servers/etcd.js';
+import { startPostgres } from '../../scripts/servers/postgres.js';
 import { issueCertificate } from '../support/certificates.js';
 import { oneQueue } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
@@ -9,7 +11,7 @@ import { failure, nodesOf, useSandbox } from '../support/sandbox.js';
 import { eventually } from './owners.js';
 import { usePostgres } from './postgres.js';
 
-describe("a node's credentials for etcd", () => {
+describe("a node's credentials", () => {
   const sandbox = useSandbox();
   const rig = usePostgres(sandbox);
   const detailsOf = (node) => nodesOf(node, 'Cluster')[0].details;
@@ -33,7 +35,7 @@ describe("a node's credentials for etcd", () => {
     await node.close();
   }
 
-  it('take a new password by a reload, for the cluster and for the settings', async () => {
+  it('take a new password for etcd by a reload, for the cluster and for the settings', async () => {
     const { endpoints } = await newEtcd();
     const open = new Etcd3({ hosts: endpoints });
     await open.put('/app/config/all').value('features: {}');
@@ -62,6 +64,43 @@ describe("a node's credentials for etcd", () => {
     );
     await assertServing(node);
   });
+
+  for (const [place, urlOf] of Object.entries({
+    'after the user': (host, password) => `postgres://app:${password}@${host}/postgres`,
+    'as a parameter': (host, password) => `postgres://app@${host}/postgres?password=${password}`,
+  })) {
+    it(`take a new password for PostgreSQL by a reload, ${place}`, async () => {
+      const server = await startPostgres();
+      rig.cleanUps.push(() => server.stop());
+      await server.query(`create role app login superuser password 'old'`);
+      const rules = 'host all app all scram-sha-256\nhost all all all trust\n';
+      writeFileSync(join(server.directory, 'pg_hba.conf'), rules);
+      await server.restart();
+      const config = sandbox().config(rig.config(oneQueue()));
+      const configWith = (password, host = `127.0.0.1:${server.port}`) => ({
+        ...config,
+        cluster: { ...config.cluster, journal: urlOf(host, password) },
+      });
+      const node = await sandbox().start(configWith('old'));
+
+      await server.query(`alter role app password 'n@w'`);
+      await assert.rejects(
+        node.reload(configWith('mistyped')),
+        failure('CONFIG_INVALID', /refuses the login/),
+      );
+      await assert.rejects(
+        node.reload(configWith('n%40w', `localhost:${server.port}`)),
+        failure('CONFIG_INVALID', /cannot change cluster/),
+      );
+      await server.restart();
+      await assert.rejects(
+        node.queue('q').publish({ payload: 'early' }),
+        failure('UNAVAILABLE', /refuses the login/),
+      );
+      await node.reload(configWith('n%40w'));
+      await assertServing(node);
+    });
+  }
 
   it('take renewed certificates by a reload, and name one that etcd refuses', async () => {
     const [served, own, renewed] = ['served', 'own', 'renewed'].map((name) =>

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import Denque from 'denque';
-import { splitHosts } from '../../../config/database-url.js';
+import { splitHosts, withoutPassword } from '../../../config/database-url.js';
 import { closedError } from '../../../protocols/errors.js';
 import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protocols/limits.js';
 import { STATEMENT_TIMEOUT_MS } from '../../../protocols/limits.js';
@@ -23,7 +23,7 @@ export class Database {
   /** The URL and the role have worked, so a later refusal is no mistake in the configuration. */
   proven = false;
   /** The host to try first comes first. */
-  readonly #urls: string[];
+  #urls: string[];
   readonly #connections = new Set<Connection>();
   readonly #idle: Connection[] = [];
   readonly #waiting = new Denque<() => void>();
@@ -37,7 +37,7 @@ export class Database {
 
   constructor(
     private readonly driver: Driver,
-    url: string,
+    private url: string,
     /** Stands for the URL in errors and logs. */
     readonly title: string,
     private readonly logger: Logger,
@@ -142,6 +142,15 @@ export class Database {
         this.#discard(other);
       }
     });
+  }
+
+  /** New connections use this URL, if only its password is new. Throws unless that one works. */
+  async takePassword(url: string): Promise<void> {
+    if (url === this.url || withoutPassword(url) !== withoutPassword(this.url)) return;
+    const trial = new Database(this.driver, url, this.title, this.logger);
+    await trial.query('select').finally(() => trial.close());
+    this.url = url;
+    this.#urls = trial.#urls;
   }
 
   close(): void {

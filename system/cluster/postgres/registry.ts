@@ -112,6 +112,10 @@ export class Registry {
     return this.byShard.get(shard)!;
   }
 
+  async takePasswords({ journals }: ClusterSettings): Promise<void> {
+    for (const [shard, url] of journals) await this.byShard.get(shard)?.takePassword(url);
+  }
+
   async read(): Promise<Registration | undefined> {
     return (await this.#read())?.registration;
   }

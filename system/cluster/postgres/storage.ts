@@ -55,6 +55,8 @@ export class PostgresStorage implements ClusterStorage {
 
   async adopt(settings: Settings): Promise<void> {
     const { registry } = this;
+    // The old password may no longer do for what follows.
+    await registry.takePasswords(settings.cluster!);
     const registration = await registry.update((latest) => {
       for (const { name, migration } of latest?.queues ?? []) {
         if (migration?.done === false && settings.queues.has(name)) throw halfMigrated(name);
