@@ -1,7 +1,7 @@
 import { Arena } from '../../protocols/arena.js';
 import { verify } from '../../protocols/check.js';
 import { checkBatch, type Draft, keyBytes, Publication, toDraft } from '../../protocols/drafts.js';
-import { invalidRequest, SpillwayError } from '../../protocols/errors.js';
+import { invalidRequest, kindOfError, SpillwayError } from '../../protocols/errors.js';
 import type { QueueFacts } from '../../protocols/gateway.js';
 import { MAX_IN_FLIGHT_MESSAGES, MIN_IN_FLIGHT_BYTES } from '../../protocols/limits.js';
 import type { Account } from '../../protocols/memory.js';
@@ -14,6 +14,14 @@ const MESSAGE_HEAP_BYTES = 300;
 
 function heldBytes(messages: number, bytes: number): number {
   return bytes + messages * MESSAGE_HEAP_BYTES;
+}
+
+/** To read the host's values can run its code. What that throws must not crash the Router. */
+function refusalFor(cause: unknown): SpillwayError {
+  if (cause instanceof SpillwayError) return cause;
+  const problem = `Invalid message: reading it threw ${kindOfError(cause)}.`;
+  const advice = 'Look for a getter or a Proxy that throws, or a buffer that was transferred.';
+  return new SpillwayError('INVALID_REQUEST', `${problem} ${advice}`, { cause });
 }
 
 /** Each is asked at its use, since a reload may change the answer. */
@@ -43,8 +51,12 @@ export class PublishGate {
   ) {}
 
   admitOne(queue: QueueFacts, message: NewMessage): Publication {
-    if (this.rules.validates()) verify(newMessageSchema, message, 'message');
-    return this.#admit(queue, [message], (message as NewMessage | undefined)?.shardingKey);
+    try {
+      if (this.rules.validates()) verify(newMessageSchema, message, 'message');
+      return this.#admit(queue, [message], (message as NewMessage | undefined)?.shardingKey);
+    } catch (error) {
+      throw refusalFor(error);
+    }
   }
 
   admitBatch(
@@ -53,17 +65,12 @@ export class PublishGate {
     shardingKey: string | undefined,
     audience?: string,
   ): Publication {
-    if (!Array.isArray(items)) throw invalidRequest('batch', 'expected an array of messages');
-    checkBatch(items.length, 0);
-    // Dropping it in silence would break the order of its key, so this holds without validation.
-    const keyed = items.findIndex((item?: NewMessage) => item?.shardingKey !== undefined);
-    if (keyed >= 0) {
-      const advice =
-        'a batch has one, beside its messages: publishBatch(messages, { shardingKey })';
-      throw invalidRequest('batch', `[${keyed}].shardingKey: ${advice}`);
+    try {
+      this.#checkItems(items);
+      return this.#admit(queue, items, shardingKey, audience);
+    } catch (error) {
+      throw refusalFor(error);
     }
-    if (this.rules.validates()) verify(batchItemsSchema, items, 'batch');
-    return this.#admit(queue, items, shardingKey, audience);
   }
 
   /** These publications have been answered. */
@@ -78,6 +85,19 @@ export class PublishGate {
     this.#count(-messages, -bytes);
     this.#overloaded = undefined;
     if (this.#messages === 0) this.#arena.reset();
+  }
+
+  #checkItems(items: readonly BatchItem[]): void {
+    if (!Array.isArray(items)) throw invalidRequest('batch', 'expected an array of messages');
+    checkBatch(items.length, 0);
+    // Dropping it in silence would break the order of its key, so this holds without validation.
+    const keyed = items.findIndex((item?: NewMessage) => item?.shardingKey !== undefined);
+    if (keyed >= 0) {
+      const advice =
+        'a batch has one, beside its messages: publishBatch(messages, { shardingKey })';
+      throw invalidRequest('batch', `[${keyed}].shardingKey: ${advice}`);
+    }
+    if (this.rules.validates()) verify(batchItemsSchema, items, 'batch');
   }
 
   #admit(

@@ -69,6 +69,29 @@ describe('runtime: raw events', () => {
     failure('INVALID_REQUEST', /a broken getter/)(host.notices[0].error);
   });
 
+  it('refuses a message that throws when it is read, as a handle does, and does not crash', async () => {
+    const transferred = new Uint8Array(8);
+    structuredClone(transferred.buffer, { transfer: [transferred.buffer] });
+    const { proxy: revoked, revoke } = Proxy.revocable({}, {});
+    revoke();
+    const broken = (key, rest) =>
+      Object.defineProperty({ ...rest }, key, { enumerable: true, get: () => assert.fail('tea') });
+    const refused = failure('INVALID_REQUEST', /^(?!.*tea).*threw \w+.*getter.*transferred/);
+    for (const message of [
+      ...[transferred, { transferred }, revoked, broken('field')].map((payload) => ({ payload })),
+      ...['payload', 'shardingKey'].map((key) => broken(key, { payload: 1 })),
+      { payload: 1, metadata: broken('field') },
+      revoked,
+    ]) {
+      const messages = [{ payload: 'beside it' }, message];
+      refused((await host.ask(sw.refs.router, { type: 'publish', queue: 'q', messages })).error);
+      await assert.rejects(sw.queue('q').publish(message), refused);
+      await assert.rejects(sw.queue('q').publishBatch(messages), refused);
+    }
+    assert.equal((await sw.queue('q').stats()).messages, 0);
+    assert.deepEqual(sandbox().logs, []);
+  });
+
   it('answers each request once through a crash', async () => {
     const hold = faulty.hold('write', /\.part$/);
     const first = host.ask(sw.refs.spilling, write(1));
