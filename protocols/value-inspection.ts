@@ -5,6 +5,8 @@ import { localCopy, localPrototype, REAL_DATE, TYPED_ARRAYS } from './realms.js'
 import { formatBytes } from './text.js';
 
 const BYTE_ORDER_MARK = 0xfeff;
+/** Without its native module, msgpackr drops the mark from the start of a longer string or key. */
+const MAX_MARKED_BYTES = 64;
 
 /** For an object that is not plain. A spread of a built-in, such as a Map, would lose what it holds. */
 export function copyAdvice(value: unknown): string {
@@ -27,7 +29,7 @@ export class ValueInspection {
   hasMap = false;
   /** An object has numbers for keys. Hardly two are of one shape, which msgpackr's records are for. */
   hasNumberedFields = false;
-  /** Without its native module, msgpackr drops this from the start of a long string or key. */
+  /** One that msgpackr could drop. */
   hasByteOrderMark = false;
   plainObjects = 0;
   /** Less than the value's encoded size, which shared references can make exponential. */
@@ -74,7 +76,8 @@ export class ValueInspection {
   #visitString(text: string): void {
     this.#leastBytes += text.length;
     this.#checkSize();
-    if (text.length > 0 && text.charCodeAt(0) === BYTE_ORDER_MARK) this.hasByteOrderMark = true;
+    if (text.length > 0 && text.charCodeAt(0) === BYTE_ORDER_MARK)
+      this.hasByteOrderMark ||= Buffer.byteLength(text) > MAX_MARKED_BYTES;
     if (!text.isWellFormed()) this.altered = 'a string with a lone surrogate';
   }
 

@@ -13,6 +13,8 @@ export const PACKR_OPTIONS: Readonly<Msgpackr.Options> = {
   moreTypes: true,
   useBigIntExtension: true,
   useToJSON: false,
+  // No encoder writes references, and a few from another process could stand for any size.
+  structuredClone: false,
   copyBuffers: true,
 };
 
@@ -23,7 +25,7 @@ const plain = new Packr({
   variableMapSize: true,
 });
 
-const sharing = new Packr({ useRecords: false, copyBuffers: false });
+const sharing = new Packr({ useRecords: false, copyBuffers: false, structuredClone: false });
 
 /**
  * MessagePack has one type for both objects and Maps. A value with a Map in it therefore has its

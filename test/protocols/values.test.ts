@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { Packr } from 'msgpackr';
 import { decodeValue, encodeChecked } from '../../protocols/values.js';
 import {
   alteredLeaves,
@@ -33,25 +34,39 @@ describe('values', () => {
   });
 
   it('come back deeply equal beside a byte order mark, in a form that stays readable', () => {
+    const marked = '\uFEFF'.padEnd(70, 'a');
     const roundTrip = (value) =>
-      assert.deepEqual(decodeValue(encode(['\uFEFF', value])), ['\uFEFF', value]);
+      assert.deepEqual(decodeValue(encode([marked, value])), [marked, value]);
     fc.assert(fc.property(values(), roundTrip), RUNS);
-    const stored = Buffer.from('c1c1d4724091a22061a420efbbbf', 'hex');
-    assert(encode({ a: '\uFEFF' }).equals(stored));
-    assert.deepEqual(decodeValue(stored), { a: '\uFEFF' });
+    const stored = Buffer.from(`c1c1d4724091a22061d94920efbbbf${'61'.repeat(69)}`, 'hex');
+    assert(encode({ a: marked }).equals(stored));
+    assert.deepEqual(decodeValue(stored), { a: marked });
+    assert.equal(encode({ a: '\uFEFF' }).toString('hex'), '81a161a3efbbbf');
   });
 
-  it("keep the mark of a long string or key without msgpackr's native module", async () => {
+  it("keep the mark of a string or key of any length without msgpackr's native module", async () => {
     const source = `const sw = await start(config);
-      const text = '\\uFEFF' + 'a'.repeat(100);
-      await sw.queue('q').publish({ payload: { [text]: [text] } });
-      const { messages } = await sw.queue('q').subscribe({ minBatch: 1 }).poll();
-      for await (const item of sw.spill.sort([new Proxy(messages[0].payload, {})], { key: () => 0 }))
-        console.log(Object.entries(item).flat(2).map((found) => found === text).join());
+      const texts = Array.from({ length: 100 }, (_, length) => '\\uFEFF' + 'a'.repeat(length));
+      await sw.queue('q').publishBatch(texts.map((text) => ({ payload: { [text]: [text] } })));
+      const { messages } = await sw.queue('q').subscribe().poll();
+      const items = messages.map(({ payload }) => new Proxy(payload, {}));
+      let kept = 0;
+      for await (const item of sw.spill.sort(items, { key: () => 0 }))
+        if (Object.entries(item).flat(2).every((found) => found === texts[kept])) kept += 1;
+      console.log(kept);
       await sw.close();`;
     const env = { MSGPACKR_NATIVE_ACCELERATION_DISABLED: 'true' };
     const result = await Program.of(sandbox().config({ queues: ['q'] }), source, env).ended;
-    assert.deepEqual(result, { status: 0, stdout: 'true,true\n', stderr: '' });
+    assert.deepEqual(result, { status: 0, stdout: '100\n', stderr: '' });
+  });
+
+  it('are not read with references, which no encoder writes', () => {
+    const shared = [1];
+    const bytes = new Packr({ structuredClone: true }).pack([shared, shared]);
+    for (const marks of ['', 'c1', 'c1c1']) {
+      const marked = Buffer.concat([Buffer.from(marks, 'hex'), bytes]);
+      assert.throws(() => decodeValue(marked), /Structured clone extension is disabled/);
+    }
   });
 
   it('keep a Map apart from an object, at any depth', () => {
