@@ -81,9 +81,11 @@ class Gateway implements Behaviour<GatewayProtocol> {
     };
   }
 
+  /** A sync waits for no publish, or its member would be evicted meanwhile. */
   #admit(letter: LetterOf<Call, Event>): void {
-    const { session } = letter.event;
-    if (!session.outlet) return refusing(letter, () => this.#call(letter));
+    const { session, request } = letter.event;
+    if (!session.outlet || request.type === 'sync')
+      return refusing(letter, () => this.#call(letter));
     const holdings = this.#holdings(session);
     this.context.run(holdings.turn.run(this.#callChecked(letter, holdings)));
   }

@@ -78,10 +78,9 @@ export class ExtentMover {
       transfer.bytes = into.subarray(end - sizeBytes, end);
       if (end <= read.sizeBytes && crc32(transfer.bytes) === checksum) continue;
       const problem = `${path} is damaged at offset ${offset}: the blob there is lost.`;
-      transfer.error = new SpillwayError(
-        'CORRUPT',
-        `${problem} Check the disk under spilling.root.`,
-      );
+      const advice =
+        'Check the disk under spilling.root, and that no buffer changes before its write is answered.';
+      transfer.error = new SpillwayError('CORRUPT', `${problem} ${advice}`);
     }
   }
 }

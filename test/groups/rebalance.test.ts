@@ -209,8 +209,9 @@ describe('rebalances', () => {
         { type: 'assigned', member, partitions: [0, 1, 2, 3], epoch: 1 },
       ]);
       assert.deepEqual((await ask({ type: 'sync', member })).partitions, [0, 1, 2, 3]);
-      const { messages, offsets } = await ask({ type: 'poll', member });
+      const { messages, offsets, sizeBytes } = await ask({ type: 'poll', member });
       assert.deepEqual(sorted(messages.map(({ payload }) => payload)), range(12));
+      assert.equal(sizeBytes, (await jobs.stats()).bytes);
       const [{ partition, id }] = messages;
       await ask({ type: 'commit', member, offsets: [{ partition, epoch: 1, position: id + 1 }] });
       assert.equal(await lagOf(jobs), 11);

@@ -16,6 +16,12 @@ const numbersIn = async (queue) => (await readPayloads(queue)).map(({ number }) 
 const waitingBytes = (sw) =>
   sw.dump().memory.holders.find(({ holder }) => /other processes/.test(holder))?.bytes ?? 0;
 
+function endingUnreadable(count) {
+  const values = [...range(count).map((one) => encodeValue(documentOf(one))), Buffer.of(0x92)];
+  const sizes = values.map(({ length }) => sized(length, 2));
+  return rawStore([values.length], sizes, Buffer.concat(values));
+}
+
 describe('a server that checks a large batch of objects', () => {
   const net = useNetwork();
 
@@ -55,12 +61,20 @@ describe('a server that checks a large batch of objects', () => {
     assert.equal((await large).length, DOCUMENTS);
   });
 
+  it("takes its member's sync meanwhile", async () => {
+    const peer = await net.raw((await net.serve()).url);
+    const { member } = await peer.ask('orchestrator', { type: 'join', queue: 'jobs', group: 'g' });
+    // The refusal marks the end of the check, with no disk in between.
+    const checked = peer.send(...endingUnreadable(8));
+    const synced = peer.send('orchestrator', { type: 'sync', member });
+    await until(() => peer.replies.has(checked) && peer.replies.has(synced));
+    assert.deepEqual([...peer.replies.keys()].slice(-2), [synced, checked]);
+  });
+
   it('stores none of it if the last is unreadable, and then the next', async () => {
     const sw = await net.serve();
     const peer = await net.raw(sw.url);
-    const values = [...range(4).map((number) => encodeValue(documentOf(number))), Buffer.of(0x92)];
-    const sizes = values.map(({ length }) => sized(length, 2));
-    const bad = peer.send(...rawStore([5], sizes, Buffer.concat(values)));
+    const bad = peer.send(...endingUnreadable(4));
     await peer.ask(...rawStore([1], [sized(3, 1)], 'tea'));
     assert.match(JSON.stringify(peer.replies.get(bad)), /INVALID_REQUEST/);
     assert.deepEqual(await readPayloads(sw.queue('jobs')), ['tea']);
