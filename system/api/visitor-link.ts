@@ -56,6 +56,9 @@ export abstract class VisitorLink extends Link {
     return (this.#closing ??= this.#close());
   }
 
+  /** Fails all that waits for another process, which may never answer. */
+  cut?(): void;
+
   /** Ends the polls and memberships, and resolves once every request has its reply. */
   protected abstract end(): Promise<void>;
 

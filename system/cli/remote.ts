@@ -2,6 +2,7 @@
 import type { Socket } from 'node:net';
 import { expected, hasCode } from '../../protocols/errors.js';
 import { RETRY_TIMEOUT_MS } from '../../protocols/limits.js';
+import type { Logger } from '../../protocols/ports.js';
 import { SystemClock } from '../adapters/clock.js';
 import { guardLogger } from '../adapters/logger.js';
 import { Client } from '../api/client.js';
@@ -13,6 +14,14 @@ import { describeFailure, Exit, Failure } from './failure.js';
 import type { PlaceOptions } from './place.js';
 import type { Session } from './session.js';
 import type { Succession } from './succession.js';
+import { remark, warn } from './terminal.js';
+
+/** It hears only of the connection, whose loss a command would sit out in silence. */
+const logger: Logger = {
+  info: (_fields, message) => remark(message),
+  warn: (_fields, message) => warn(message),
+  error: (_fields, message) => warn(message),
+};
 
 /** The password is not an option, since every user of a machine can see a command's arguments. */
 export async function atUrl(urls: readonly string[], { user }: PlaceOptions): Promise<Session> {
@@ -20,7 +29,7 @@ export async function atUrl(urls: readonly string[], { user }: PlaceOptions): Pr
   if (password && user === undefined && !urls.every((url) => url.includes('@')))
     throw new Failure(Exit.usage, 'SPILLWAY_PASSWORD is set, and no user is.', 'Give --user NAME.');
   try {
-    const client = await connect(urls.length > 1 ? urls : urls[0]!, { user, password });
+    const client = await connect(urls.length > 1 ? urls : urls[0]!, { user, password, logger });
     return { client, [Symbol.asyncDispose]: () => client.close() };
   } catch (error) {
     if (!hasCode(error, 'UNAUTHENTICATED')) throw error;

@@ -1,3 +1,4 @@
+import type { Session } from './session.js';
 import { stdout } from './terminal.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
@@ -22,13 +23,16 @@ export function interruption(): AbortSignal {
   return controller.signal;
 }
 
-/** Runs a command that has no end of its own, until it is interrupted or its reader has gone. */
+/** Runs a command that only reads, until it is interrupted or its reader has gone. */
 export async function untilStopped(
-  stop: () => void,
+  { client }: Session,
   work: (stopped: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const stopped = AbortSignal.any([interruption(), stdout.closed]);
-  stopped.addEventListener('abort', stop);
+  stopped.addEventListener('abort', () => {
+    void client.close();
+    client.link.cut?.();
+  });
   try {
     await work(stopped);
   } catch (error) {

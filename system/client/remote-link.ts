@@ -1,6 +1,6 @@
 import { PublishGate } from '../../actors/router/publish-gate.js';
 import { Liveness } from '../../actors/runtime/liveness.js';
-import type { SpillwayError } from '../../protocols/errors.js';
+import { closedError, type SpillwayError } from '../../protocols/errors.js';
 import type { Event } from '../../protocols/exchange.js';
 import type { Addressed, Listing } from '../../protocols/gateway.js';
 import type { Clock, Logger } from '../../protocols/ports.js';
@@ -50,6 +50,7 @@ function surroundingsOf({ clock, logger }: RemoteOptions, listing: () => Listing
 export class RemoteLink extends VisitorLink {
   readonly #courier: Courier;
   #lost = false;
+  #cut = false;
 
   private constructor(options: RemoteOptions) {
     super(surroundingsOf(options, () => this.listing));
@@ -90,6 +91,11 @@ export class RemoteLink extends VisitorLink {
     this.#courier.withdraw(reader);
   }
 
+  override cut(): void {
+    this.#cut = true;
+    this.#courier.cut(closedError());
+  }
+
   protected end(): Promise<void> {
     return this.#holding(this.#courier.close());
   }
@@ -107,6 +113,7 @@ export class RemoteLink extends VisitorLink {
 
   #report(cause: SpillwayError | undefined): void {
     const { logger } = this.here;
+    if (this.#cut) return;
     if (cause) logger.warn({ code: cause.code }, `${cause.message} Connecting again.`);
     else if (this.#lost) logger.info({}, 'Connected again.');
     this.#lost = cause !== undefined;

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { parseJson } from '../../system/json/parse.js';
 import { assertFailed, payloads, stored, useCommands } from './support.js';
 
@@ -162,6 +163,18 @@ describe('spillway publish', () => {
     command.child.stdin.write('a\nb\n');
     await command.printed(/:2\n/);
     assertFailed(await command.stop('SIGINT'), 130, /2 messages were stored, up to line 2/);
+  });
+
+  it("stores no part of a line when one signal ends both it and its pipe's writer", async () => {
+    const system = await cli.start();
+    const command = cli.launch(['publish', 'q', '--ids']);
+    command.child.stdin.write('whole\npar');
+    await command.printed(/:1\n/);
+    command.child.kill('SIGSTOP');
+    await once(command.child.stdin.end(), 'finish');
+    command.child.kill('SIGINT');
+    assertFailed(await command.stop('SIGCONT'), 130, /1 message was stored, up to line 1/);
+    assert.deepEqual(await payloads(system), ['whole']);
   });
 
   it('says how far it got when the program closes, while its input is still open', async () => {

@@ -28,11 +28,11 @@ export class Command {
     }));
   }
 
-  /** Resolves once its standard output matches. */
-  async printed(pattern) {
-    while (!pattern.test(this.stdout)) {
-      const end = await Promise.race([once(this.child.stdout, 'data'), this.ended]);
-      if (!Array.isArray(end)) assert.match(this.stdout, pattern, `it ended: ${this.stderr}`);
+  /** Resolves once its output matches. */
+  async printed(pattern, stream = 'stdout') {
+    while (!pattern.test(this[stream])) {
+      const end = await Promise.race([once(this.child[stream], 'data'), this.ended]);
+      if (!Array.isArray(end)) assert.match(this[stream], pattern, `it ended: ${this.stderr}`);
     }
   }
 

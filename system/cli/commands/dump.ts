@@ -32,14 +32,11 @@ export async function run(path: string | undefined, options: Options): Promise<v
   if (!watch) return stdout.print(await take());
 
   await using screen = stdout.interactive && !json ? new Screen() : undefined;
-  await untilStopped(
-    () => void session.client.close(),
-    async (signal) => {
-      for (;;) {
-        const lines = await take();
-        await (screen ? screen.show(lines) : stdout.print(json ? lines : [...lines, '']));
-        await delay(intervalMs, undefined, { signal });
-      }
-    },
-  );
+  await untilStopped(session, async (signal) => {
+    for (;;) {
+      const lines = await take();
+      await (screen ? screen.show(lines) : stdout.print(json ? lines : [...lines, '']));
+      await delay(intervalMs, undefined, { signal });
+    }
+  });
 }

@@ -1,9 +1,8 @@
-import { addAbortSignal } from 'node:stream';
 import type { QueueFacts } from '../../../protocols/gateway.js';
 import { quote } from '../../../protocols/text.js';
 import { Exit, Failure } from '../failure.js';
 import type { PlaceOptions } from '../place.js';
-import { explain } from '../publish/explain.js';
+import { explain, explainWait } from '../publish/explain.js';
 import { Input } from '../publish/input.js';
 import { type Lines, linesOf } from '../publish/lines.js';
 import { type Entry, type ParseOptions, parserFor } from '../publish/parser.js';
@@ -11,10 +10,12 @@ import { Progress } from '../publish/progress.js';
 import { Sender } from '../publish/sender.js';
 import { openSession, type Session } from '../session.js';
 import { interruption } from '../signals.js';
-import { stderr } from '../terminal.js';
+import { stderr, warn } from '../terminal.js';
 
 /** A line may spend this many bytes on each of its message's, as JSON's `\u0000` does. */
 const MOST_ESCAPE_BYTES = 6;
+/** An interrupted command that still waits after this long says what for. */
+const PATIENCE_MS = 1000;
 
 interface Options extends PlaceOptions, ParseOptions {
   readonly file?: string;
@@ -73,16 +74,26 @@ export async function run(queue: string, payloads: string[], options: Options): 
   const lasting = input !== undefined && input.sizeBytes === undefined;
   await using session = await openSession(options, { changes: queue, creates: true, lasting });
   const limitBytes = MOST_ESCAPE_BYTES * findTarget(session, queue).maxMessageBytes;
-  const sender = new Sender(session.client, queue, options.ids ?? false);
+  const interrupted = interruption();
+  const sender = new Sender(session.client, queue, options.ids ?? false, interrupted);
   const progress = new Progress(sender, input, !options.quiet && !options.ids);
   const pieces = input
-    ? linesOf(addAbortSignal(interruption(), input.start()), limitBytes)
+    ? linesOf(input.read(interrupted), limitBytes)
     : [{ firstLine: 1, texts: payloads }];
+  let patience: NodeJS.Timeout | undefined;
+  interrupted.addEventListener('abort', () => {
+    patience = setTimeout(() => {
+      const waiting = explainWait(sender, input);
+      progress.end();
+      if (waiting) warn(waiting);
+    }, PATIENCE_MS).unref();
+  });
   try {
     await publishAll(pieces, { ...options, keepEmpty: !input }, sender, () => input?.stop());
   } catch (error) {
     throw explain(error, sender, input);
   } finally {
+    clearTimeout(patience);
     progress.end();
   }
   if (!options.quiet) await stderr.print([progress.summary(queue)]);

@@ -92,6 +92,8 @@ export async function run(queue: string, options: Options): Promise<void> {
       ]);
       return polled;
     } catch (error) {
+      if (follow && options.url && !link.closed && link.outlasts(error))
+        return poll(from, left, batchSize);
       if (follow || !hasCode(error, 'CLOSED')) throw error;
       // A cancelled poll does not wait for the next connection. This does, or says why there is none.
       await link.ask('router', findEnd);
@@ -124,7 +126,7 @@ export async function run(queue: string, options: Options): Promise<void> {
     }
   };
   try {
-    await untilStopped(() => void session.client.close(), read);
+    await untilStopped(session, read);
   } finally {
     if (options.cursor && cursor) await stderr.print([cursor]);
   }

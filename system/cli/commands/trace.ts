@@ -44,15 +44,12 @@ export async function run(path: string | undefined, options: Options): Promise<v
   }
   const { link } = session.client;
   await link.ask('system', { type: 'trace', path: actor });
-  await untilStopped(
-    () => void session.client.close(),
-    async () => {
-      remark('Tracing. Ctrl-C ends.');
-      for (let left = options.count ?? Infinity; left > 0;) {
-        const events = (await link.ask('system', { type: 'readTrace' })).events.slice(0, left);
-        left -= events.length;
-        await stdout.print(json ? events.map(toJson) : events.flatMap(describe));
-      }
-    },
-  );
+  await untilStopped(session, async () => {
+    remark('Tracing. Ctrl-C ends.');
+    for (let left = options.count ?? Infinity; left > 0;) {
+      const events = (await link.ask('system', { type: 'readTrace' })).events.slice(0, left);
+      left -= events.length;
+      await stdout.print(json ? events.map(toJson) : events.flatMap(describe));
+    }
+  });
 }

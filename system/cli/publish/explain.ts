@@ -19,10 +19,17 @@ function causeOf(error: unknown, input: Input | undefined): [exitCode: number, p
     : [Exit.failed, `${where}: ${message}`];
 }
 
+function unitOf(input: Input | undefined): string {
+  return input ? 'line' : 'argument';
+}
+
+function storedOf(count: number): string {
+  return `${counted(count, 'message')} ${count === 1 ? 'was' : 'were'} stored`;
+}
+
 function outcomeOf(error: unknown, sender: Sender, input: Input | undefined): string {
   const { count, lastLine, lastSentLine } = sender;
-  const unit = input ? 'line' : 'argument';
-  const stored = `${counted(count, 'message')} ${count === 1 ? 'was' : 'were'} stored`;
+  const [unit, stored] = [unitOf(input), storedOf(count)];
   const bad = error instanceof BadLine ? error : undefined;
   if (hasCode(bad?.cause, 'OUTCOME_UNKNOWN')) {
     return `${stored} before it. Those up to ${unit} ${lastSentLine} may have been stored too.`;
@@ -37,6 +44,15 @@ function howToResume(bad: BadLine | undefined, lastLine: number): string {
   const lineAtFault = bad && (!bad.cause || hasCode(bad.cause, ...FAULTS_OF_A_LINE));
   if (!lineAtFault) return `To go on, add --from-line ${line}.`;
   return `Mend it and add --from-line ${line}, or skip it with --from-line ${line + 1}.`;
+}
+
+/** All that will be known if the next signal ends the command. Unset if nothing is under way. */
+export function explainWait(sender: Sender, input: Input | undefined): string | undefined {
+  const { count, lastLine, lastSentLine } = sender;
+  if (lastSentLine === lastLine) return undefined;
+  const unit = unitOf(input);
+  const known = count > 0 ? `${storedOf(count)}, up to ${unit} ${lastLine}. ` : '';
+  return `${known}Those up to ${unit} ${lastSentLine} have no answer yet, and may be stored. Interrupt again to stop waiting.`;
 }
 
 export function explain(error: unknown, sender: Sender, input: Input | undefined): Failure {

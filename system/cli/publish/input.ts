@@ -1,5 +1,6 @@
 import { createReadStream, fstatSync, openSync } from 'node:fs';
-import type { Readable } from 'node:stream';
+import { addAbortSignal, type Readable } from 'node:stream';
+import { setTimeout as delay } from 'node:timers/promises';
 import { systemCodeOf } from '../../../protocols/errors.js';
 import { KiB } from '../../../protocols/limits.js';
 import { Exit, Failure } from '../failure.js';
@@ -10,6 +11,9 @@ import { remark } from '../terminal.js';
  * and larger requests lengthen the turns of the program that stores them.
  */
 const READ_BYTES = 120 * KiB;
+
+/** Ctrl-C ends a pipe's writer too, maybe within a line, and that can be heard of before the signal. */
+const SIGNAL_LAG_MS = 50;
 
 /** A file or standard input. */
 export class Input {
@@ -35,12 +39,14 @@ export class Input {
     return this.#stream?.bytesRead ?? 0;
   }
 
-  start(): Readable {
+  async *read(signal: AbortSignal): AsyncGenerator<Buffer> {
     if (this.typed) remark('Each line that you type is a message. Ctrl-D ends.');
-    return (this.#stream =
+    this.#stream =
       this.#descriptor === 0 && this.sizeBytes === undefined
         ? process.stdin
-        : createReadStream('', { fd: this.#descriptor, highWaterMark: READ_BYTES }));
+        : createReadStream('', { fd: this.#descriptor, highWaterMark: READ_BYTES });
+    yield* addAbortSignal(signal, this.#stream);
+    if (this.sizeBytes === undefined) await delay(SIGNAL_LAG_MS, undefined, { signal });
   }
 
   /** Ends a read that is waiting for more. */

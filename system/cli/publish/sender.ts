@@ -43,6 +43,7 @@ export class Sender {
     private readonly client: Client,
     private readonly queue: string,
     private readonly printsIds: boolean,
+    private readonly interrupted: AbortSignal,
   ) {}
 
   /** A refused batch is sent again in halves, down to the one line that is the cause. */
@@ -51,6 +52,7 @@ export class Sender {
     let most = MAX_BUNDLE_MESSAGES;
     let overloads = 0;
     for (let next = 0; next < entries.length; next = this.count - countBefore) {
+      if (this.interrupted.aborted) throw new DOMException('Interrupted.', 'AbortError');
       const slice = entries.slice(next, next + most);
       try {
         await this.#store(slice);
