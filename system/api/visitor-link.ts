@@ -57,7 +57,7 @@ export abstract class VisitorLink extends Link {
   }
 
   /** Fails all that waits for another process, which may never answer. */
-  cut?(): void;
+  abandon?(): void;
 
   /** Ends the polls and memberships, and resolves once every request has its reply. */
   protected abstract end(): Promise<void>;

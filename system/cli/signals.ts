@@ -31,7 +31,7 @@ export async function untilStopped(
   const stopped = AbortSignal.any([interruption(), stdout.closed]);
   stopped.addEventListener('abort', () => {
     void client.close();
-    client.link.cut?.();
+    client.link.abandon?.();
   });
   try {
     await work(stopped);

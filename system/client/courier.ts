@@ -90,13 +90,6 @@ export class Courier {
     this.#expire(() => true, this.#redialler.cause);
   }
 
-  /** As `abandon`, and the other end is not given time to answer the line's closing. */
-  cut(cause: SpillwayError): void {
-    const line = this.#line;
-    this.abandon(cause);
-    line?.cut?.();
-  }
-
   send(to: unknown, request: ErrandRequest, onReply: (reply: Event) => void): void {
     const errand = new Errand(++this.#lastId, to, request, onReply);
     if (request.type === 'cancel') {

@@ -8,8 +8,6 @@ export interface Line {
   send(id: number, to: unknown, request: WireRequest): void;
   /** Nothing more is heard of it. Resolves once the other end knows, or cannot be told. */
   close(): Promise<void>;
-  /** Has `close` wait no longer for the other end. */
-  cut?(): void;
 }
 
 export interface LineListener {

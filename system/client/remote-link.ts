@@ -50,7 +50,7 @@ function surroundingsOf({ clock, logger }: RemoteOptions, listing: () => Listing
 export class RemoteLink extends VisitorLink {
   readonly #courier: Courier;
   #lost = false;
-  #cut = false;
+  #abandoned = false;
 
   private constructor(options: RemoteOptions) {
     super(surroundingsOf(options, () => this.listing));
@@ -91,9 +91,9 @@ export class RemoteLink extends VisitorLink {
     this.#courier.withdraw(reader);
   }
 
-  override cut(): void {
-    this.#cut = true;
-    this.#courier.cut(closedError());
+  override abandon(): void {
+    this.#abandoned = true;
+    this.#courier.abandon(closedError());
   }
 
   protected end(): Promise<void> {
@@ -113,7 +113,7 @@ export class RemoteLink extends VisitorLink {
 
   #report(cause: SpillwayError | undefined): void {
     const { logger } = this.here;
-    if (this.#cut) return;
+    if (this.#abandoned) return;
     if (cause) logger.warn({ code: cause.code }, `${cause.message} Connecting again.`);
     else if (this.#lost) logger.info({}, 'Connected again.');
     this.#lost = cause !== undefined;

@@ -122,10 +122,6 @@ export class SocketLine implements Line {
     await once(peer, 'close').catch(() => undefined);
   }
 
-  cut(): void {
-    this.#peer.terminate();
-  }
-
   #watch(socket: Socket): void {
     this.#sender = new Sender(this.#peer, socket);
     const stop = watchSilence(socket, this.destination.clock, (silentMs) => {

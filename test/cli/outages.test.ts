@@ -24,16 +24,16 @@ describe('a command whose server is away', () => {
   afterEach(() => proxy.close());
   const launch = (args, options) => cli.launch([...args, '--url', proxy.url], options);
 
-  async function following(options) {
+  async function following(preload = '') {
+    const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(preload)}` };
     await system.queue('q').publish({ payload: 'before' });
-    const tail = launch(['tail', 'q', '--from', 'start', '--payloads'], options);
+    const tail = launch(['tail', 'q', '--from', 'start', '--payloads'], { env });
     await tail.printed(/before/);
     return tail;
   }
 
   it('says so, and follows on past the time that a request waits', async () => {
-    const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(HURRIED)}` };
-    const tail = await following({ env });
+    const tail = await following(HURRIED);
     proxy.refusing = true;
     proxy.cut();
     await tail.printed(/warning: .*Connecting again\.\nWaited\.\nWaited\./, 'stderr');
@@ -42,11 +42,8 @@ describe('a command whose server is away', () => {
     await tail.printed(/^before\nafter\n$/);
   });
 
-  it('hangs up when it is interrupted, if it only reads', async () => {
-    // No silence is ever too long for it, so only hanging up can end it.
-    const patient = encodeURIComponent('globalThis.setTimeout = () => setInterval(Date, 1e9)');
-    const env = { NODE_OPTIONS: `--import=data:text/javascript,${patient}` };
-    const tail = await following({ env });
+  it('ends at a signal if it only reads, with no wait for a warning of silence', async () => {
+    const tail = await following();
     proxy.holding = { requests: true, replies: true };
     assert.deepEqual(await tail.stop('SIGINT'), { status: 0, stdout: 'before\n', stderr: '' });
   });
