@@ -5,6 +5,12 @@ import { quote } from './text.js';
 
 export const SHOWN_ISSUES = 3;
 
+/** As in `z.validate`. Otherwise a list gets an issue for each wrong item, at 500 bytes for a byte. */
+export const TO_FIRST_ISSUE: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
+
+/** Its check aborts, so that a list of them is read only up to the first wrong one. */
+export const countSchema = z.int().nonnegative({ abort: true });
+
 export const nameSchema = z
   .string()
   .min(1)
@@ -43,7 +49,7 @@ export function verify(schema: z.ZodType, input: unknown, what: string): void {
 
 /** Checks a caller's input at the edge. `what` completes "Invalid …". */
 export function check<Value>(schema: z.ZodType<Value>, input: unknown, what: string): Value {
-  const result = schema.safeParse(input);
+  const result = schema.safeParse(input, TO_FIRST_ISSUE);
   if (result.success) return result.data;
   const problems = result.error.issues.slice(0, SHOWN_ISSUES).map(describeIssue);
   throw invalidRequest(what, problems.join('; '));

@@ -13,7 +13,7 @@ import {
   MAX_KEY_BYTES,
   MAX_METADATA_BYTES,
 } from './limits.js';
-import type { BatchItem } from './messages.js';
+import { type BatchItem, isMetadata } from './messages.js';
 import { localPrototype } from './realms.js';
 import { formatBytes } from './text.js';
 import { copyAdvice } from './value-inspection.js';
@@ -81,7 +81,7 @@ export function encodeMetadata(metadata: unknown): string {
       localPrototype(prototype) === Object.prototype);
   // The copy has no `toJSON`, and reads each getter once.
   const fields = plain ? { ...metadata } : undefined;
-  if (!fields || !Object.values(fields).every((value) => typeof value === 'string')) {
+  if (!isMetadata(fields)) {
     throw invalidRequest(
       'message',
       `metadata: expected a plain object whose values are strings${plain ? '' : copyAdvice(metadata)}`,

@@ -5,7 +5,7 @@
  * A member that is no longer one gets `FENCED`, and joins again.
  */
 import { z } from 'zod';
-import { nameSchema } from './check.js';
+import { countSchema, nameSchema } from './check.js';
 import type { Done, Exchange, Notice } from './exchange.js';
 import { MAX_TIMER_MS } from './limits.js';
 import type { Outlet } from './outlet.js';
@@ -36,7 +36,6 @@ export interface Offset {
   readonly done?: readonly number[] | undefined;
 }
 
-const countSchema = z.int().nonnegative();
 export const offsetSchema = z.strictObject({
   partition: countSchema,
   epoch: countSchema,

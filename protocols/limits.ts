@@ -39,6 +39,8 @@ export const MAX_VALUE_DEPTH = 200;
 export const MAX_FILTER_KEYS = 10_000;
 /** A poll stops adding messages at this size. Its reply is outside the memory budget. */
 export const MAX_POLL_BYTES = 4 * MiB;
+/** Each poll that waits for a fuller batch has copies of its own. Past this in all, one returns early. */
+export const MAX_SHORT_POLLS_BYTES = 8 * MAX_POLL_BYTES;
 /** An object or metadata counts this many times its size in a poll. Decoded, it takes more still. */
 export const DECODED_WEIGHT = 4;
 /** After this much of them, an actor looks whether it has to give way. It takes up to a millisecond. */

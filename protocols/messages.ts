@@ -68,11 +68,20 @@ export interface GroupMessage<Payload = unknown> extends Message<Payload> {
   partition: number;
 }
 
+export function isMetadata(value: unknown): value is Record<string, string> {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return false;
+  return Object.values(value).every((field) => typeof field === 'string');
+}
+
 const itemShape = {
   payload: z.unknown().optional(),
   routingKey: z.string().optional(),
   deduplicationKey: z.string().optional(),
-  metadata: z.record(z.string(), z.string()).optional(),
+  // `z.record` would copy it, and report every wrong field.
+  metadata: z
+    .unknown()
+    .refine(isMetadata, { error: 'expected a plain object whose values are strings', abort: true })
+    .optional(),
 };
 
 export const batchItemsSchema = z.array(z.strictObject(itemShape));

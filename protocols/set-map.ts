@@ -7,6 +7,10 @@ export class SetMap<Key, Item> {
     return this.#sets.get(key) ?? [];
   }
 
+  has(key: Key): boolean {
+    return this.#sets.has(key);
+  }
+
   add(key: Key, item: Item): void {
     const items = this.#sets.get(key);
     if (items) items.add(item);

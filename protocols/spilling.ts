@@ -3,6 +3,7 @@
  * the same way. One client's requests take effect, and are answered, in the order sent. `close`
  * deletes all of a client's blobs. If the service restarts, every blob is gone.
  */
+import { types } from 'node:util';
 import { z } from 'zod';
 import { nameSchema } from './check.js';
 import type { Exchange } from './exchange.js';
@@ -43,7 +44,19 @@ export interface ClientTypeUsage {
 const blobIdSchema = z.union([z.string().max(MAX_BLOB_ID_LENGTH), z.number()], {
   error: `expected a finite number or a string of at most ${MAX_BLOB_ID_LENGTH} characters`,
 });
-const blobSchema = z.instanceof(Uint8Array, { error: 'expected a Buffer or a Uint8Array' });
+/** A buffer that was transferred looks empty, until it is read. */
+function isReadable(bytes: Uint8Array): boolean {
+  try {
+    bytes.at(0);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const blobSchema = z
+  .custom<Uint8Array>(types.isUint8Array, 'expected a Buffer or a Uint8Array')
+  .refine(isReadable, 'its memory was transferred');
 
 /** The requests of a client whose key is checked by `client`. */
 function requestSchema<Key extends ClientKey>(client: z.ZodType<Key>): z.ZodType<SpillRequest> {

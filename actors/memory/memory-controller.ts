@@ -1,5 +1,5 @@
 import { check } from '../../protocols/check.js';
-import type { Details } from '../../protocols/dump.js';
+import type { Details, DumpMemory } from '../../protocols/dump.js';
 import { closedError, invalidRequest, SpillwayError } from '../../protocols/errors.js';
 import type { Event, NactRef } from '../../protocols/exchange.js';
 import { GREEN_PERCENT, PRESSURE_REPEAT_MS, RESERVE_TIMEOUT_MS } from '../../protocols/limits.js';
@@ -14,6 +14,7 @@ import {
   type Reserved,
 } from '../../protocols/memory.js';
 import type { Cancel } from '../../protocols/ports.js';
+import { SetMap } from '../../protocols/set-map.js';
 import { formatBytes, quote } from '../../protocols/text.js';
 import type { ActorSpec, Behaviour, Letter, LetterOf } from '../runtime/actor.js';
 import type { Context } from '../runtime/context.js';
@@ -37,6 +38,7 @@ interface Reservation {
 
 class MemoryController implements Behaviour<MemoryProtocol> {
   #waiting: Reservation[] = [];
+  readonly #waitingOf = new SetMap<Account, Reservation>();
   #cancelRepeat: Cancel | undefined;
   #reviewDue = false;
 
@@ -93,8 +95,9 @@ class MemoryController implements Behaviour<MemoryProtocol> {
 
   #reserve(letter: LetterOf<Event, Reserved>, account: Account, bytes: number): void {
     const reservation = { letter, account, bytes, sinceMs: this.context.clock.elapsedMs() };
-    if (this.#settle(reservation, reservation.sinceMs)) return this.#forgetIfIdle(account);
+    if (this.#settle(reservation, reservation.sinceMs, {})) return this.#forgetIfIdle(account);
     this.#waiting.push(reservation);
+    this.#waitingOf.add(account, reservation);
     if (this.#reviewDue) return;
     this.#reviewDue = true;
     this.context.later(() => this.#review());
@@ -117,7 +120,7 @@ class MemoryController implements Behaviour<MemoryProtocol> {
 
   /** A holder that gives everything back may stop, and must not be granted more afterwards. */
   #cancelWaiting(account: Account): void {
-    if (!this.#waiting.some((waiting) => waiting.account === account)) return;
+    if (!this.#waitingOf.has(account)) return;
     account.close();
     this.#review();
   }
@@ -125,13 +128,17 @@ class MemoryController implements Behaviour<MemoryProtocol> {
   /** A raw holder has no `close`, so it exists only while it holds or wants something. */
   #forgetIfIdle(account: Account): void {
     if (account.bytes > 0 || this.rawHolders.get(account.holder)?.account !== account) return;
-    if (this.#waiting.some((waiting) => waiting.account === account)) return;
+    if (this.#waitingOf.has(account)) return;
     account.close();
     this.rawHolders.delete(account.holder);
   }
 
-  /** Grants or refuses a reservation. False if it has to wait. */
-  #settle({ letter, account, bytes, sinceMs }: Reservation, nowMs: number): boolean {
+  /** Grants or refuses a reservation. False if it has to wait. Refusals that come together share a `survey`. */
+  #settle(
+    { letter, account, bytes, sinceMs }: Reservation,
+    nowMs: number,
+    survey: { holders?: DumpMemory['holders'] },
+  ): boolean {
     const { usedBytes, limitBytes } = this.ledger;
     const hopeless = bytes > limitBytes;
     if (account.closed) {
@@ -140,7 +147,7 @@ class MemoryController implements Behaviour<MemoryProtocol> {
       account.add(bytes);
       letter.reply({ type: 'reserved', holder: account.holder, heldBytes: account.bytes });
     } else if (hopeless || nowMs - sinceMs >= RESERVE_TIMEOUT_MS) {
-      const [largest] = this.ledger.describe().holders;
+      const [largest] = (survey.holders ??= this.ledger.describe().holders);
       const most = largest
         ? `, ${formatBytes(largest.bytes)} of it by ${quote(largest.holder)}`
         : '';
@@ -160,13 +167,17 @@ class MemoryController implements Behaviour<MemoryProtocol> {
     const earlier = this.#waiting;
     this.#reviewDue = false;
     const nowMs = context.clock.elapsedMs();
-    const settled: Account[] = [];
+    const settled: Reservation[] = [];
+    const survey = {};
     this.#waiting = [];
     for (const reservation of earlier) {
-      if (this.#settle(reservation, nowMs)) settled.push(reservation.account);
+      if (this.#settle(reservation, nowMs, survey)) settled.push(reservation);
       else this.#waiting.push(reservation);
     }
-    for (const account of settled) this.#forgetIfIdle(account);
+    for (const reservation of settled) {
+      this.#waitingOf.delete(reservation.account, reservation);
+      this.#forgetIfIdle(reservation.account);
+    }
     const { limitBytes, yellowBytes } = ledger;
     // A low spilling_percent still needs a gap between the two lines.
     const greenBytes = Math.min((limitBytes * GREEN_PERCENT) / 100, yellowBytes * 0.75);

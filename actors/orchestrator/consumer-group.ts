@@ -293,7 +293,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     if (size > 0) {
       throw invalidRequest(
         'request',
-        `the group ${quote(this.identity.group)} has ${size} members; close them first`,
+        `the group ${quote(this.identity.group)} has members (${size}); close them first`,
       );
     }
     yield* this.#committer.rewrite(() => this.#stored.delete());

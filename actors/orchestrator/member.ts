@@ -41,15 +41,18 @@ export class Member {
     return this.active.map(({ partition }) => partition.id).sort((left, right) => left - right);
   }
 
-  /** Lets `tickMs` pass, and returns why the membership has to end, if it has to. */
-  age(tickMs: number): 'silent' | 'slow' | undefined {
+  /** Why the membership has to end, if it has to. */
+  get overdue(): 'silent' | 'slow' | undefined {
+    if ((this.silentMs ?? 0) >= this.syncTimeoutMs) return 'silent';
+    return (this.processingMs ?? 0) >= this.maxProcessingMs ? 'slow' : undefined;
+  }
+
+  age(tickMs: number): void {
     // Of the first tick, any part may have passed before.
     this.silentMs = this.silentMs === undefined ? 0 : this.silentMs + tickMs;
     if (this.processing) {
       this.processingMs = this.processingMs === undefined ? 0 : this.processingMs + tickMs;
     }
-    if (this.silentMs >= this.syncTimeoutMs) return 'silent';
-    return (this.processingMs ?? 0) >= this.maxProcessingMs ? 'slow' : undefined;
   }
 
   /** Makes its open poll return what it has. */

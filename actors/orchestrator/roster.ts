@@ -36,7 +36,9 @@ export class Roster {
     const holding = this.held(member, partition, epoch);
     if (holding) return holding;
     if (partition >= this.holdings.length) throw fenced(`There is no partition ${partition}`);
-    throw fenced(`Partition ${partition} has been handed over since epoch ${epoch}`);
+    throw fenced(
+      `Partition ${partition} has been handed over since epoch ${epoch}, or was not this member's then`,
+    );
   }
 
   /**

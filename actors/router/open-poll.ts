@@ -1,11 +1,11 @@
 import type { Layout } from '../../config/settings.js';
 import type { RunningQueue } from '../../config/topology.js';
 import { expected } from '../../protocols/errors.js';
-import { MAX_POLL_BYTES } from '../../protocols/limits.js';
+import { MAX_POLL_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
 import { emptyWaitMs, type Gather } from '../../protocols/router.js';
-import type { StampedPosition } from '../../protocols/shard.js';
+import type { Scan, StampedPosition } from '../../protocols/shard.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 import type { Feed } from './feed.js';
@@ -43,6 +43,8 @@ export class OpenPoll {
   #wake: (() => void) | undefined;
   /** What it counts for in its outlet. */
   #claimedBytes = 0;
+  /** Its part of `short`. */
+  #shortBytes = 0;
 
   constructor(
     private readonly scope: Scope,
@@ -52,6 +54,8 @@ export class OpenPoll {
     /** Empty for a group, whose cursors are in the journal. */
     from: readonly StampedPosition[],
     private readonly layout: Layout,
+    /** What all polls hold while they wait for a fuller batch. */
+    private readonly short: { bytes: number },
   ) {
     const { pollMinBatch, pollMaxBatch } = queue.settings;
     this.maxBatch = Math.min(pollMaxBatch, order.maxBatch ?? Infinity);
@@ -71,6 +75,7 @@ export class OpenPoll {
   end(): void {
     if (this.#wake) this.order.outlet?.sleepers.delete(this.#wake);
     this.#claim(0);
+    this.#holdShort(0);
   }
 
   /**
@@ -126,6 +131,8 @@ export class OpenPoll {
       this.trickled = scans === 1 && state === 'atEnd' && length > 0;
       if (state === 'full' || this.#cancelled || length >= this.minBatch) return;
       if (length > held) {
+        this.#holdShort(this.#weightBytes);
+        if (this.short.bytes > MAX_SHORT_POLLS_BYTES) return;
         const oldest = this.messages.reduce(
           (min, { timestamp }) => Math.min(min, timestamp),
           Infinity,
@@ -166,7 +173,7 @@ export class OpenPoll {
       const position = this.positions[shard]!;
       const held = this.messages.length;
       try {
-        const scanned = yield* this.scope.ask(shards[shard]!, {
+        const scan: Scan = {
           type: 'scan',
           selection: position === selection.position ? selection : { ...selection, position },
           identity: this.identities[shard]!,
@@ -177,7 +184,8 @@ export class OpenPoll {
           emptyHanded: held === 0,
           encoded: this.order.outlet !== undefined,
           watcher: this.feed.watchers[shard]!,
-        });
+        };
+        const scanned = yield* this.scope.ask(shards[shard]!, scan, true);
         this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
         this.sizeBytes += scanned.sizeBytes;
         this.#weightBytes += scanned.weightBytes;
@@ -200,6 +208,11 @@ export class OpenPoll {
   #claim(bytes: number): void {
     this.order.outlet?.add(bytes - this.#claimedBytes);
     this.#claimedBytes = bytes;
+  }
+
+  #holdShort(bytes: number): void {
+    this.short.bytes += bytes - this.#shortBytes;
+    this.#shortBytes = bytes;
   }
 
   *#sleep(delayMs: number, wait: Waiting): Task {

@@ -58,6 +58,7 @@ class Router implements Behaviour<RouterProtocol> {
     },
     overlaps: () => false,
   });
+  readonly #short = { bytes: 0 };
   #hurried = false;
 
   constructor(
@@ -239,7 +240,8 @@ class Router implements Behaviour<RouterProtocol> {
   *#runPoll(queue: string, order: PollOrder, from: Cursor['shards']): Task<OpenPoll> {
     const { feed } = this.#route(queue);
     const { layout } = this.options.topology().settings;
-    const poll = new OpenPoll(this.context, this.#queue(queue), feed, order, from, layout);
+    const running = this.#queue(queue);
+    const poll = new OpenPoll(this.context, running, feed, order, from, layout, this.#short);
     const key = order.reader ?? poll;
     if (this.#hurried) poll.cancel();
     this.#polls.set(key, poll);

@@ -74,8 +74,9 @@ export class Cell implements Addressee, Runnable {
     else this.enqueue(envelope);
   }
 
-  enqueue(item: Item): void {
-    this.#mailbox.push(item);
+  enqueue(item: Item, ahead = false): void {
+    if (ahead) this.#mailbox.unshift(item);
+    else this.#mailbox.push(item);
     this.environment.scheduler.schedule(this);
   }
 

@@ -59,12 +59,17 @@ export class Context<Protocol extends Exchange = never> {
     dispatch(to, event);
   }
 
-  /** Sends a request and resumes with its reply. A `failed` reply is thrown. */
+  /**
+   * Sends a request and resumes with its reply. A `failed` reply is thrown. One that is `bulky` is
+   * handled before the mail that waits, which may be about to ask for thousands more.
+   */
   *ask<Other extends Exchange, const Request extends Other['event']>(
     to: Ref<Other>,
     request: Request,
+    bulky = false,
   ): Task<ReplyTo<Other, Request>> {
-    const reply = (yield (wake) => this.#send(to, request, wake)) as Event;
+    const reply = (yield (wake) =>
+      this.#send(to, request, bulky ? (answer) => wake(answer, true) : wake)) as Event;
     if (reply.type === 'failed') throw (reply as Failed).error;
     return reply;
   }
@@ -105,6 +110,12 @@ export class Context<Protocol extends Exchange = never> {
   /** Resumes in the next turn of the event loop. */
   *giveWay(): Task {
     yield (wake) => this.#cell.environment.scheduler.park(this.#cell, wake);
+  }
+
+  /** Resumes once its supervisor has handled the raw events that are on their way to it. */
+  *afterRawEvents(): Task {
+    const parent = this.#cell.parent!;
+    yield (wake) => parent.seat.mark(() => parent.enqueue(() => wake()));
   }
 
   /** Runs tasks side by side. When all have ended, it throws the first failure, if any. */
@@ -218,9 +229,9 @@ export class Context<Protocol extends Exchange = never> {
         if (step?.done === false) return step.value(wake);
       }
     };
-    const wake = (value?: unknown): void => {
+    const wake = (value?: unknown, ahead?: boolean): void => {
       received = value;
-      if (!this.#ended) this.#cell.enqueue(resume);
+      if (!this.#ended) this.#cell.enqueue(resume, ahead);
     };
     return resume;
   }

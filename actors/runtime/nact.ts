@@ -9,7 +9,15 @@ export function isNactRef(value: unknown): value is NactRef {
 
 export const nactRefSchema = z.custom<NactRef>(isNactRef, 'expected a nact reference');
 
-export const dispatch: (to: NactRef, message: unknown) => void = nact.dispatch;
+/** A reference from the host that nact cannot follow gets nothing, as one to a stopped actor does. */
+export function dispatch(to: NactRef, message: unknown): void {
+  try {
+    (nact.dispatch as typeof dispatch)(to, message);
+  } catch {
+    // It must not crash the actor that answers.
+  }
+}
+
 export const stop: (actor: NactRef) => void = nact.stop;
 export const startSystem: () => NactRef = nact.start;
 

@@ -65,7 +65,7 @@ export class Runtime {
     const parentCell = cellOf(parent);
     const anySpec = spec as unknown as ActorSpec<Exchange>;
     const create = (): Cell =>
-      new Cell(this.#environment, parentCell, anySpec, parentCell.seat.ref);
+      new Cell(this.#environment, parentCell, anySpec, parentCell.seat.nursery);
     try {
       return refOf(create());
     } catch {

@@ -21,6 +21,7 @@ function rootName(name: string): string {
 export class Seat {
   ref: NactRef;
   readonly #markers = new Set<Marker>();
+  #nursery: NactRef | undefined;
   #left = false;
 
   constructor(
@@ -28,6 +29,12 @@ export class Seat {
     parent: NactRef,
   ) {
     this.ref = this.#spawn(parent);
+  }
+
+  /** Where its children spawn. nact would copy the map of them for each raw event. */
+  get nursery(): NactRef {
+    if (!this.cell.spec.admit) return this.ref;
+    return (this.#nursery ??= spawn(this.ref, 'children', { receive() {}, stopped() {} }));
   }
 
   wakeUp(call: WakeUp): void {
@@ -49,8 +56,9 @@ export class Seat {
   /** Takes a new place, with all descendants, after the host has cut the old one off. */
   move(parent: NactRef): void {
     this.ref = this.#spawn(parent);
+    this.#nursery = undefined;
     for (const marker of this.#markers) dispatch(this.ref, marker);
-    for (const child of this.cell.children) child.seat.move(this.ref);
+    for (const child of this.cell.children) child.seat.move(this.nursery);
   }
 
   leave(): void {

@@ -7,8 +7,8 @@ import { DONE, type Done } from '../../protocols/exchange.js';
  * and resumes the task in the actor's own turn. A crash drops all of an actor's tasks.
  */
 
-/** Arranges for `wake` to be called once, from anywhere. */
-export type Wait = (wake: (value?: unknown) => void) => void;
+/** Arranges for `wake` to be called once, from anywhere. With `ahead`, the task passes the mailbox. */
+export type Wait = (wake: (value?: unknown, ahead?: boolean) => void) => void;
 
 export type Task<Result = void> = Generator<Wait, Result, unknown>;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { SHOWN_ISSUES } from '../../protocols/check.js';
+import { SHOWN_ISSUES, TO_FIRST_ISSUE } from '../../protocols/check.js';
 import { expected, invalidRequest, kindOfError, SpillwayError } from '../../protocols/errors.js';
 import type { BatchItem, Message } from '../../protocols/messages.js';
 
@@ -48,7 +48,7 @@ export class PayloadCheck {
   #parse(payload: unknown, what: string): unknown {
     let result: z.ZodSafeParseResult<unknown>;
     try {
-      result = this.#schema.safeParse(payload);
+      result = this.#schema.safeParse(payload, TO_FIRST_ISSUE);
     } catch (error) {
       const asynchronous = error instanceof z.core.$ZodAsyncError;
       throw invalidRequest(

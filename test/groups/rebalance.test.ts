@@ -143,6 +143,17 @@ describe('rebalances', () => {
     assert.equal(groupDetails(system).evictions, 1);
   });
 
+  it("evict nobody whose sync waits behind another sender's burst", async () => {
+    const { member } = await ask({ type: 'join', queue: 'jobs', group: 'g' });
+    for (let count = 0; count < 2000; count++) void ask({ type: 'leave', member: 'other' });
+    const synced = ask({ type: 'sync', member });
+    await clock.advance(12_000);
+    assert.equal((await synced).type, 'synced');
+    assert.equal(groupDetails(system).evictions, 0);
+    await clock.advance(12_000);
+    assert.equal(groupDetails(system).evictions, 1);
+  });
+
   it('evict nobody for time in which the event loop was blocked', async () => {
     await joinAndSettle();
     const { member } = await ask({ type: 'join', queue: 'jobs', group: 'g' });

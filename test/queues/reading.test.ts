@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, items, MiB, numbersOf, range, startQueue, watch } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
@@ -128,6 +129,31 @@ describe('polling', () => {
       assert(turns >= 4, `${turns} turns`);
     });
   }
+
+  it('answers the first of many polls before it has copied for the last', async () => {
+    const { system, queue } = await startQueue(sandbox(), { poll_min_batch: 1 });
+    await queue.publish({ payload: 'tea' });
+    const handled = () => nodesOf(system, 'QueueShard')[0].handled;
+    const before = handled();
+    const polls = range(5000).map(() => queue.subscribe().poll());
+    await Promise.race(polls);
+    assert(handled() - before < 2500);
+    assert.deepEqual(new Set((await Promise.all(polls)).flatMap(payloadsOf)), new Set(['tea']));
+  });
+
+  it('has only so many polls hold their copies until poll_min_batch is reached', async () => {
+    const queue = await startWaiting();
+    await fill(queue, [0], MiB);
+    for (let round = 0; round < 2; round++) {
+      const readers = range(40).map(() => queue.subscribe());
+      const polls = readers.map((reader) => watch(reader.poll()));
+      const early = () => polls.filter(({ value }) => value?.messages.length === 1).length;
+      await until(() => early() >= 8);
+      await clock.advance(0);
+      assert.equal(early(), 40 - MAX_SHORT_POLLS_BYTES / MiB);
+      await Promise.all(readers.map((reader) => reader.close()));
+    }
+  });
 
   it('caps a batch in bytes, and delivers a message above the cap', async () => {
     const queue = await startWaiting();

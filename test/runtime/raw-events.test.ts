@@ -6,6 +6,14 @@ import { HostActor } from '../support/host-actor.js';
 import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
 
 const write = (blobId) => ({ type: 'write', client: 'c', blobId, blob: Buffer.from('blob') });
+const commit = (offsets) => ({ type: 'commit', member: 'm', offsets });
+const publish = (...messages) => ({ type: 'publish', queue: 'q', messages });
+
+function transferredBytes() {
+  const bytes = new Uint8Array(8);
+  structuredClone(bytes.buffer, { transfer: [bytes.buffer] });
+  return bytes;
+}
 
 describe('runtime: raw events', () => {
   const sandbox = useSandbox();
@@ -31,7 +39,17 @@ describe('runtime: raw events', () => {
     ['router', { type: 'publish', queue: 'q', messages: 'x' }, /messages: expected an array/],
     ['router', { type: 'poll', queue: 'q', form: 'end' }, /unknown key "form"/],
     ['spilling', { ...write(1), blob: 'text' }, /blob: expected a Buffer/],
+    ['spilling', { ...write(1), blob: new Proxy(Buffer.of(1), {}) }, /expected a Buffer or/],
+    ['spilling', { ...write(1), blob: transferredBytes() }, /blob: its memory was transferred/],
     ['spilling', { ...write(1), client: '' }, /client/],
+    // Each list is read up to its first wrong item alone.
+    ['orchestrator', commit(new Array(1e6)), /offsets\[0\][^;]*$/],
+    [
+      'orchestrator',
+      commit(Array(1e6).fill({ partition: -1, epoch: 0, position: 0 })),
+      /\[0\].partition[^;]*$/,
+    ],
+    ['router', publish({ payload: 1, metadata: { a: 1, b: 2 } }), /\[0\].metadata: [^;]*$/],
     ['spilling', write(NaN), /blobId: expected a finite number/],
     ['spilling', { type: 'read', client: 'c', blobId: 1, into: Buffer.alloc(1) }, /"into"/],
     ['memory', { type: 'reserve', holder: 'h', bytes: -1 }, /bytes/],
@@ -56,6 +74,12 @@ describe('runtime: raw events', () => {
     assert.equal(sandbox().logs.filter(({ message }) => /dropped/.test(message)).length, 7);
   });
 
+  it('keeps its blobs when nact cannot follow a replyTo', async () => {
+    nact.dispatch(sw.refs.spilling, { ...write(1), replyTo: { ...host.ref, path: { parts: 5 } } });
+    const read = await host.ask(sw.refs.spilling, { type: 'read', client: 'c', blobId: 1 });
+    assert.deepEqual([read.type, sandbox().logs], ['blob', []]);
+  });
+
   it('keeps its blobs when reading an event throws', async () => {
     await host.ask(sw.refs.spilling, write(1));
     for (const key of ['blob', 'replyTo']) {
@@ -70,8 +94,7 @@ describe('runtime: raw events', () => {
   });
 
   it('refuses a message that throws when it is read, as a handle does, and does not crash', async () => {
-    const transferred = new Uint8Array(8);
-    structuredClone(transferred.buffer, { transfer: [transferred.buffer] });
+    const transferred = transferredBytes();
     const { proxy: revoked, revoke } = Proxy.revocable({}, {});
     revoke();
     const broken = (key, rest) =>
@@ -84,7 +107,7 @@ describe('runtime: raw events', () => {
       revoked,
     ]) {
       const messages = [{ payload: 'beside it' }, message];
-      refused((await host.ask(sw.refs.router, { type: 'publish', queue: 'q', messages })).error);
+      refused((await host.ask(sw.refs.router, publish(...messages))).error);
       await assert.rejects(sw.queue('q').publish(message), refused);
       await assert.rejects(sw.queue('q').publishBatch(messages), refused);
     }

@@ -1,6 +1,6 @@
 /** The bodies of the API. They check each request, and the OpenAPI document is made from them. */
 import { z } from 'zod';
-import { nameSchema } from '../../../protocols/check.js';
+import { countSchema as count, nameSchema } from '../../../protocols/check.js';
 import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
 import { MAX_BATCH_MESSAGES } from '../../../protocols/limits.js';
 import { newMessageSchema, readOptionsShape } from '../../../protocols/messages.js';
@@ -13,14 +13,13 @@ function named<Schema extends z.ZodType>(id: string, schema: Schema): Schema {
   return schema;
 }
 
-const count = z.int().nonnegative();
 const { routingKey, shardingKey, deduplicationKey, metadata } = newMessageSchema.shape;
 const content = {
   payload: z.unknown().optional().describe('Any JSON value. A message has this or payloadBase64.'),
   payloadBase64: z.base64().optional().describe('A payload of bytes.'),
   routingKey,
   deduplicationKey,
-  metadata,
+  metadata: metadata.meta({ type: 'object', additionalProperties: { type: 'string' } }),
 };
 
 export const batchItem = named('BatchItem', z.strictObject(content));

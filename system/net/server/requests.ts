@@ -1,6 +1,6 @@
 /** Checks requests as network input, whatever `validation_enabled` says. */
 import { z } from 'zod';
-import { nameSchema, verify } from '../../../protocols/check.js';
+import { countSchema as count, nameSchema, verify } from '../../../protocols/check.js';
 import type { Addressed, Addressee } from '../../../protocols/gateway.js';
 import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
 import {
@@ -18,7 +18,6 @@ import { packedPublicationsSchema, unpackPublications } from '../wire/publicatio
 import { ShortForm, shortText, type StoreReading } from '../wire/short-forms.js';
 import { unpackCommit, unpackStore } from '../wire/short-forms.js';
 
-const count = z.int().nonnegative();
 const counts = z.array(count).max(10 * MAX_BATCH_MESSAGES);
 const queue = z.string();
 const group = nameSchema;

@@ -1,5 +1,6 @@
 /** Publications on the wire. The reading end takes nothing on trust, and copies no payload. */
 import { z } from 'zod';
+import { countSchema as count } from '../../../protocols/check.js';
 import { checkBatch, Draft, encodeMetadata, fieldBytesOf } from '../../../protocols/drafts.js';
 import { keyBytes, PayloadKind, Publication } from '../../../protocols/drafts.js';
 import { invalidRequest } from '../../../protocols/errors.js';
@@ -12,7 +13,6 @@ import { type BodyReader, type BodyWriter, NUMBER_BYTES } from './frame.js';
 export const KINDS = 4;
 
 const MOST_MESSAGES = MAX_BUNDLE_MESSAGES + MAX_BATCH_MESSAGES;
-const count = z.int().nonnegative();
 const column = count.optional();
 
 export const packedPublicationsSchema = z.tuple([

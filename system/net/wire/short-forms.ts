@@ -3,7 +3,7 @@
  * over a list, so these two travel as lists, with a number in place of their addressee and type.
  */
 import { z } from 'zod';
-import { verify } from '../../../protocols/check.js';
+import { countSchema as count, verify } from '../../../protocols/check.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import type { Commit, Offset } from '../../../protocols/groups.js';
 import type { Store } from '../../../protocols/router.js';
@@ -12,7 +12,6 @@ import { packedPublicationsSchema, packPublications, unpackPublications } from '
 
 export const ShortForm = { store: 1, commit: 2 } as const;
 
-const count = z.int().nonnegative();
 export const shortText = z.string().max(100);
 
 const originSchema = z.tuple([shortText, count.min(1), count, count, count.optional()]);
@@ -57,7 +56,7 @@ export function unpackStore(given: unknown, body: BodyReader, reading: StoreRead
 
 const commitSchema = z.tuple([
   shortText,
-  z.array(z.array(count).min(3)),
+  z.array(z.array(count).min(3, { abort: true })),
   count.optional(),
   z.number().nonnegative().optional(),
 ]);
