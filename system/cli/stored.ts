@@ -53,10 +53,15 @@ export async function isVacant(directory: string): Promise<boolean> {
   return names.some(isLockName) || names.every((name) => name === LOST_AND_FOUND);
 }
 
-/** Unset if it is missing. */
+/** Unset if it is missing. It lacks a queue whose deletion was cut short, as it will after a start. */
 export async function readCatalog(dataDir: string): Promise<Catalog | undefined> {
   const path = join(dataDir, CATALOG);
-  return exists(path) ? parseCatalog(await readFile(path, 'utf8'), path) : undefined;
+  if (!exists(path)) return undefined;
+  const catalog = parseCatalog(await readFile(path, 'utf8'), path);
+  const queues = catalog.queues.filter(
+    ({ name, started }) => started !== false || exists(join(dataDir, QUEUES, encodeName(name))),
+  );
+  return { ...catalog, queues };
 }
 
 export function refuseUnfinishedBackup(dataDir: string): void {

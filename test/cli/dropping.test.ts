@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { FaultyDisk } from '../support/faulty-disk.js';
 import { THREE_SHARDS } from '../support/queues.js';
 import { assertFailed, payloads, useCommands } from './support.js';
 
@@ -34,6 +35,29 @@ describe('spillway purge and delete', () => {
     await system.close();
     await cli.output(['purge', 'other', '--yes', '-c', cli.configure({ queues: ['other'] })]);
     assert.deepEqual(await payloads(await cli.start({ queues: ['other'] }), 'other'), []);
+  });
+
+  it('say that a signal calls nothing off, and finish', async () => {
+    const faulty = new FaultyDisk();
+    const config = { data_dir: cli.dataDir(), queues: ['q'] };
+    await cli.sandbox().start(config, { ports: { disk: faulty.disk } });
+    const held = faulty.hold('rename', /queues.q/);
+    const command = cli.launch(['delete', 'q', '--yes']);
+    await held.reached;
+    command.child.kill('SIGHUP');
+    await command.printed(/cannot be called off/, 'stderr');
+    held.release();
+    assert.match((await command.ended).stdout, /^Deleted/);
+  });
+
+  it('take a deletion that was cut short for no damage', async () => {
+    await (await filled()).close();
+    const path = join(cli.dataDir(), 'catalog.json');
+    writeFileSync(path, readFileSync(path, 'utf8').replace('"started":true', '"started":false'));
+    renameSync(join(cli.dataDir(), 'queues/q'), join(cli.dataDir(), 'deleted'));
+    assert.match(await cli.output(['verify']), /No damage .* 1 message checked/);
+    const config = cli.configure({ queues: ['q', 'other'] });
+    assert.match(await cli.output(['stats', '-c', config]), /^QUEUE.*\nother .*\n$/);
   });
 
   it('delete takes a queue from a running program, and says that it will come back empty', async () => {

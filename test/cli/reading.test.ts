@@ -28,6 +28,14 @@ describe('spillway tail', () => {
     await polling(system, 0);
   });
 
+  it('ends with code 130 if it was to read to the end, and is interrupted', async () => {
+    const queue = (await cli.start()).queue('q');
+    await queue.publishBatch(Array(20_000).fill({ payload: 'tea'.repeat(300) }));
+    const tail = cli.launch(['tail', 'q', '--no-follow']);
+    await tail.printed(/tea/);
+    assert.equal((await tail.stop('SIGINT')).status, 130);
+  });
+
   it('takes a signal that comes twice for one, and prints its cursor', async () => {
     const system = await cli.start();
     await system.queue('q').publish({ payload: 'read' });

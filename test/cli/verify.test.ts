@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { appendFileSync, chownSync, cpSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { mock } from 'node:test';
 import fc from 'fast-check';
+import { systemDisk } from '../../system/adapters/disk.js';
 import { verifyDirectory } from '../../system/cli/verify/directory.js';
 import { nextBatch } from '../groups/support.js';
 import { items, KEY_ON, range, THREE_SHARDS } from '../support/queues.js';
@@ -154,6 +156,52 @@ describe('spillway verify', () => {
     const queue = (await cli.start(CONFIG)).queue('q');
     await queue.publish({ payload: 'next' });
     assert.equal((await queue.stats()).groups.g.lag, 1);
+  });
+
+  it('keeps such a group, and tells of all lost ids, wherever a salvage is cut short', async () => {
+    const first = await cli.start(CONFIG);
+    await first.queue('q').publishBatch(range(20).map(() => ({ payload: Buffer.alloc(100_000) })));
+    await fill(first, 3, 10);
+    const [early, last] = segmentsIn(cli.dataDir());
+    flip(early.path, 50_000);
+    flip(last.path, readFileSync(last.path).indexOf('<5>'));
+    for (
+      let at = 0, bytes = readFileSync(last.path);
+      (at = bytes.indexOf('\xa1g', at + 1, 'latin1')) > 0;
+    )
+      flip(last.path, at);
+    const copy = join(cli.sandbox().directory, 'copy');
+    const lostIn = ({ shards }) => shards[0].lostIds.map(({ from, to }) => `${from}-${to}`);
+    const lost = lostIn(await verifyDirectory(cli.dataDir(), false));
+    const { syncDirectory } = systemDisk;
+    for (let steps = 0, cut = true; cut; steps++) {
+      rmSync(copy, { recursive: true, force: true });
+      cpSync(cli.dataDir(), copy, { recursive: true });
+      let left = steps;
+      const sync = mock.method(systemDisk, 'syncDirectory', (path) =>
+        left-- > 0 ? syncDirectory(path) : Promise.reject(new Error('cut short')),
+      );
+      cut = await verifyDirectory(copy, true).then(
+        () => false,
+        () => true,
+      );
+      sync.mock.restore();
+      const { notes } = await verifyDirectory(copy, true);
+      assert.equal(/salvage was interrupted/.test(notes), cut, `after ${steps} steps`);
+      const reports = filesUnder(copy).filter(({ path }) => path.endsWith('report.json'));
+      const told = reports.flatMap(({ path }) => lostIn(JSON.parse(readFileSync(path))));
+      assert.deepEqual(
+        lost.filter((ids) => !told.includes(ids)),
+        [],
+      );
+      assert.deepEqual((await verifyDirectory(copy, false)).notes, []);
+      await using system = await cli.start({ ...CONFIG, data_dir: copy });
+      assert.deepEqual(
+        Object.keys((await system.queue('q').stats()).groups),
+        ['g'],
+        `after ${steps} steps`,
+      );
+    }
   });
 
   for (const [lost, harm, kept] of [

@@ -93,12 +93,13 @@ describe("a node's credentials", () => {
         failure('CONFIG_INVALID', /cannot change cluster/),
       );
       await server.restart();
-      await assert.rejects(
-        node.queue('q').publish({ payload: 'early' }),
-        failure('UNAVAILABLE', /refuses the login/),
-      );
+      const waiting = node.queue('q').publish({ payload: 'tea' });
+      await eventually(() => /answered no request.*refuses the login/.test(diagnosisOf(node)));
+      assert.match(await node.metrics(), /^spillway_cluster_postgres_up\S* 0$/m);
       await node.reload(configWith('n%40w'));
-      await assertServing(node);
+      await waiting;
+      assert.deepEqual(await readPayloads(node.queue('q')), ['tea']);
+      await node.close();
     });
   }
 

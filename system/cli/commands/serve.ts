@@ -9,7 +9,7 @@ import { oneLine } from '../../../protocols/text.js';
 import type { Spillway } from '../../api/spillway.js';
 import { start } from '../../start.js';
 import { toJson } from '../json-line.js';
-import { interruption } from '../signals.js';
+import { interruption, STOP_SIGNALS } from '../signals.js';
 import { stdout } from '../terminal.js';
 
 /** A start may wait long for other servers, and is safe to cut short at any point. */
@@ -63,7 +63,7 @@ export async function run(
   // V8 counts each buffer that a socket reads against the room of a heap that is tiny here, and
   // would collect all of it ten times a second. This is the most room that it ever gives by itself.
   setFlagsFromString('--heap-growing-percent=300');
-  const interrupted = interruption();
+  const interrupted = interruption(STOP_SIGNALS);
   const stopped = once(interrupted, 'abort');
   const starting = start(file, { instance, logger });
   // A start that fails is reported below.

@@ -126,7 +126,8 @@ export async function run(queue: string, options: Options): Promise<void> {
     }
   };
   try {
-    await untilStopped(session, read);
+    // A script must not take part of the queue for all of it.
+    if ((await untilStopped(session, read)) && !follow) process.exitCode = Exit.interrupted;
   } finally {
     if (options.cursor && cursor) await stderr.print([cursor]);
   }

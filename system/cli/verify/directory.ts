@@ -6,7 +6,15 @@ import { QUEUES } from '../../../protocols/files.js';
 import { systemDisk } from '../../adapters/disk.js';
 import type { Catalog } from '../../catalog.js';
 import { CATALOG, INDEX } from '../../data-directory.js';
-import { readCatalog, refuseUnfinishedBackup, shardDirectory, subdirectories } from '../stored.js';
+import { writeSynced } from '../../durable-files.js';
+import { toJson } from '../json-line.js';
+import {
+  exists,
+  readCatalog,
+  refuseUnfinishedBackup,
+  shardDirectory,
+  subdirectories,
+} from '../stored.js';
 import { Examination } from './examination.js';
 import { type Findings, findingsOf, type Verdict } from './findings.js';
 import { recallFromIndex, recallFromOtherShards, type Shard } from './lost-groups.js';
@@ -14,6 +22,10 @@ import { type Place, salvageShard, setAside } from './salvage.js';
 
 /** Where the damaged originals go, in a directory for each salvage. */
 const ASIDE = 'damaged';
+/** Where the index waits, or an empty directory, for as long as a salvage is unfinished. */
+const KEPT_INDEX = join(ASIDE, INDEX);
+const REPORT = 'report.json';
+const INTERRUPTED = `An earlier salvage was interrupted. What it gave up is in its ${ASIDE}/<time>/${REPORT}.`;
 
 async function examineCatalog(dataDir: string): Promise<Catalog | 'missing' | 'damaged'> {
   try {
@@ -60,15 +72,28 @@ function checkPlace(shard: Shard, catalog: Catalog): void {
   throw new SpillwayError('CORRUPT', `${problem} Put each shard's directory back in its place.`);
 }
 
+/** The index has offsets into the old files, but a salvage that is run again needs its groups. */
+async function retireIndex(dataDir: string, shards: readonly Shard[]): Promise<void> {
+  const [index, kept] = [join(dataDir, INDEX), join(dataDir, KEPT_INDEX)];
+  const needed = shards.some(({ examination }) => examination.groupsInDoubt);
+  if (needed && exists(index) && !exists(kept)) await systemDisk.rename(index, kept);
+  await systemDisk.makeDirectory(kept);
+  await systemDisk.syncDirectory(join(dataDir, ASIDE));
+  await systemDisk.remove(index);
+}
+
 /** Resolves to where the originals are. */
 async function salvage(
-  dataDir: string,
+  verdict: Verdict,
   shards: readonly Shard[],
   catalog: Catalog | 'missing' | 'damaged',
 ): Promise<string> {
+  const { dataDir } = verdict;
   const aside = join(dataDir, ASIDE, new Date().toISOString().replaceAll(':', '-'));
-  // The index has offsets into the old files. A start rebuilds it, and the catalog too.
-  await systemDisk.remove(join(dataDir, INDEX));
+  await systemDisk.makeDirectory(aside);
+  await retireIndex(dataDir, shards);
+  await writeSynced(systemDisk, join(aside, REPORT), Buffer.from(`${toJson(verdict)}\n`));
+  await systemDisk.syncDirectory(aside);
   if (catalog === 'damaged') {
     await setAside([join(dataDir, CATALOG)], aside);
     await systemDisk.remove(join(dataDir, CATALOG));
@@ -92,7 +117,9 @@ export async function verifyDirectory(dataDir: string, salvages: boolean): Promi
     for (const shard of examined) checkPlace(shard, catalog);
     recallFromOtherShards(examined, catalog.layout);
   }
-  if (salvages) await recallFromIndex(examined, dataDir);
+  const interrupted = exists(join(dataDir, KEPT_INDEX));
+  for (const name of salvages ? [KEPT_INDEX, INDEX] : [])
+    await recallFromIndex(examined, dataDir, name);
   const shards = examined.map(({ queue, shard, examination }): Findings => ({
     queue,
     shard,
@@ -101,6 +128,10 @@ export async function verifyDirectory(dataDir: string, salvages: boolean): Promi
   const catalogDamaged = read === 'damaged';
   const damaged = catalogDamaged || examined.some(({ examination }) => examination.damaged);
   const notes = read === 'missing' ? [`${CATALOG} is missing. A start writes it again.`] : [];
-  const originals = damaged && salvages ? await salvage(dataDir, examined, read) : undefined;
-  return { dataDir, damaged, catalogDamaged, shards, notes, originals };
+  if (interrupted) notes.push(INTERRUPTED);
+  const verdict = { dataDir, damaged, catalogDamaged, shards, notes, originals: undefined };
+  if (!salvages) return verdict;
+  const originals = damaged ? await salvage(verdict, examined, read) : undefined;
+  await systemDisk.remove(join(dataDir, KEPT_INDEX));
+  return { ...verdict, originals };
 }

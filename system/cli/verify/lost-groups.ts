@@ -9,7 +9,6 @@ import { cutPartitions } from '../../../config/partitions.js';
 import type { Layout } from '../../../config/settings.js';
 import { QUEUES } from '../../../protocols/files.js';
 import { decodeValue } from '../../../protocols/values.js';
-import { INDEX } from '../../data-directory.js';
 import type { Examination } from './examination.js';
 
 export interface Shard {
@@ -34,9 +33,13 @@ export function recallFromOtherShards(shards: readonly Shard[], layout: Layout):
   }
 }
 
-/** Opening the index writes to it, so this is only for a salvage, which removes it next. */
-export async function recallFromIndex(shards: readonly Shard[], dataDir: string): Promise<void> {
-  const path = join(dataDir, INDEX);
+/** Opening an index writes to it, so this is only for a salvage, which removes it. */
+export async function recallFromIndex(
+  shards: readonly Shard[],
+  dataDir: string,
+  name: string,
+): Promise<void> {
+  const path = join(dataDir, name);
   const doubtful = shards.filter(({ examination }) => examination.groupsInDoubt);
   if (doubtful.length === 0 || !existsSync(path)) return;
   const { openLmdbIndex } = await import('../../adapters/lmdb-index.js');
@@ -49,7 +52,7 @@ export async function recallFromIndex(shards: readonly Shard[], dataDir: string)
       const { opening, segments } = decodeValue(Buffer.from(stored)) as Snapshot;
       const cursors = opening.groups.flatMap(({ positions }) => positions.map(([, id]) => id));
       const endId = cursors.reduce((most, id) => Math.max(most, id), segments.at(-1)?.endId ?? 0);
-      examination.indexedEndId = endId;
+      examination.indexedEndId = Math.max(examination.indexedEndId, endId);
       examination.groups.recall(opening.groups);
     }
   } catch {

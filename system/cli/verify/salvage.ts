@@ -106,7 +106,8 @@ export async function salvageShard(
   await setAside([headPath, ...[...damaged].map(({ path }) => path)], aside);
   await systemDisk.makeDirectory(directory);
   let { syncedBytes } = extent;
-  for (const segment of damaged) {
+  // The last goes first. It has the groups that were lost, which only a gap makes anyone look for.
+  for (const segment of [...damaged].reverse()) {
     const sizeBytes = await rewrite(segment, opening, segment === last ? tail : []);
     if (segment.last === extent.syncedSegment) syncedBytes = sizeBytes;
   }

@@ -113,7 +113,8 @@ export class Database {
         if (this.#closed) throw closedError();
         const failure = explain(this.title, error.code, this.proven);
         this.#failure = failure.message;
-        if (!isPassing(error.code)) throw failure;
+        // That includes a login that used to work, which a reload may be about to mend.
+        if (failure.code !== 'UNAVAILABLE') throw failure;
         // A longer silence was this process standing still, which is no outage of the database.
         failingSinceMs ??= Math.max(startMs, performance.now() - STATEMENT_TIMEOUT_MS);
         const sinceMs = Math.min(failingSinceMs, this.#noteOutage(error));
