@@ -141,7 +141,7 @@ describe('polling', () => {
     assert.deepEqual(new Set((await Promise.all(polls)).flatMap(payloadsOf)), new Set(['tea']));
   });
 
-  it('has only so many polls hold their copies until poll_min_batch is reached', async () => {
+  it('has only so many polls hold their copies until poll_min_batch (in one process)', async () => {
     const queue = await startWaiting();
     await fill(queue, [0], MiB);
     for (let round = 0; round < 2; round++) {
