@@ -1,9 +1,14 @@
 import assert from 'node:assert/strict';
 import { appendFileSync, chownSync, cpSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { truncateSync, writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import { mock } from 'node:test';
 import fc from 'fast-check';
+import {
+  formatSegmentName,
+  parseSegmentName,
+  segmentHeader,
+} from '../../actors/shard/format/segment-file.js';
 import { systemDisk } from '../../system/adapters/disk.js';
 import { verifyDirectory } from '../../system/cli/verify/directory.js';
 import { nextBatch } from '../groups/support.js';
@@ -158,18 +163,7 @@ describe('spillway verify', () => {
     assert.equal((await queue.stats()).groups.g.lag, 1);
   });
 
-  it('keeps such a group, and tells of all lost ids, wherever a salvage is cut short', async () => {
-    const first = await cli.start(CONFIG);
-    await first.queue('q').publishBatch(range(20).map(() => ({ payload: Buffer.alloc(100_000) })));
-    await fill(first, 3, 10);
-    const [early, last] = segmentsIn(cli.dataDir());
-    flip(early.path, 50_000);
-    flip(last.path, readFileSync(last.path).indexOf('<5>'));
-    for (
-      let at = 0, bytes = readFileSync(last.path);
-      (at = bytes.indexOf('\xa1g', at + 1, 'latin1')) > 0;
-    )
-      flip(last.path, at);
+  async function assertSalvagedWhereverCutShort() {
     const copy = join(cli.sandbox().directory, 'copy');
     const lostIn = ({ shards }) => shards[0].lostIds.map(({ from, to }) => `${from}-${to}`);
     const lost = lostIn(await verifyDirectory(cli.dataDir(), false));
@@ -202,6 +196,31 @@ describe('spillway verify', () => {
         `after ${steps} steps`,
       );
     }
+  }
+
+  it('keeps such a group, and tells of all lost ids, wherever a salvage is cut short', async () => {
+    const first = await cli.start(CONFIG);
+    await first.queue('q').publishBatch(range(20).map(() => ({ payload: Buffer.alloc(100_000) })));
+    await fill(first, 3, 10);
+    const [early, last] = segmentsIn(cli.dataDir());
+    flip(early.path, 50_000);
+    flip(last.path, readFileSync(last.path).indexOf('<5>'));
+    for (
+      let at = 0, bytes = readFileSync(last.path);
+      (at = bytes.indexOf('\xa1g', at + 1, 'latin1')) > 0;
+    )
+      flip(last.path, at);
+    await assertSalvagedWhereverCutShort();
+  });
+
+  it('does so too where a crash left the next segment without its opening', async () => {
+    await fill(await cli.start(CONFIG), 2, 10);
+    const [{ path }] = segmentsIn(cli.dataDir());
+    truncateSync(path, readFileSync(path).indexOf('<5>'));
+    const { last } = parseSegmentName(basename(path));
+    const next = formatSegmentName({ first: last + 1, last: last + 1, generation: 0 });
+    writeFileSync(join(path, '..', next), segmentHeader());
+    await assertSalvagedWhereverCutShort();
   });
 
   for (const [lost, harm, kept] of [
