@@ -7,14 +7,26 @@ import type { Catalog } from '../catalog.js';
 import { CATALOG } from '../data-directory.js';
 import { Exit, Failure } from './failure.js';
 import type { Needs } from './session.js';
-import { readCatalog, readHead, refuseUnfinishedBackup, shardDirectory } from './stored.js';
+import {
+  readCatalog,
+  readHead,
+  refuseUnfinishedBackup,
+  shardDirectory,
+  unmadeShards,
+} from './stored.js';
 
 type QueueConfig = Exclude<NonNullable<Config['queues']>[number], string>;
 
 /** A start would write the head again, and `verify` could then no longer tell of the loss. */
-async function refuseLostHeads(dataDir: string, queue: string, { layout }: Catalog): Promise<void> {
+async function refuseLostHeads(
+  dataDir: string,
+  queue: string,
+  { layout }: Catalog,
+  unmade: ReadonlySet<string>,
+): Promise<void> {
   for (const { name } of layout.shards) {
-    if ((await readHead(shardDirectory(dataDir, queue, name))).wholeSlots > 0) continue;
+    const path = shardDirectory(dataDir, queue, name);
+    if (unmade.has(path) || (await readHead(path)).wholeSlots > 0) continue;
     throw new Failure(
       Exit.damaged,
       `The shard ${quote(name)} of ${quote(queue)} is gone or has no head, so messages may be lost.`,
@@ -46,11 +58,12 @@ async function lookingConfig(config: Config): Promise<Config> {
       'Start the program that uses it, or `spillway serve`.',
     );
   }
+  const unmade = await unmadeShards(dataDir, catalog);
   const queues: QueueConfig[] = [];
   for (const [index, { name, retention }] of [...configured.values()].entries()) {
     const stored = catalog.queues.find((queue) => queue.name === name);
     if (!stored) continue;
-    await refuseLostHeads(dataDir, name, catalog);
+    await refuseLostHeads(dataDir, name, catalog, unmade);
     const entry = config.queues![index]!;
     // A limit that only refuses still holds for a `publish` that this command answers.
     const refuses = retention.overflow === 'reject' && retention.maxBytes < Infinity;

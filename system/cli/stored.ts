@@ -3,10 +3,12 @@ import { statSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { decodeHead, HEAD_FILE, type HeadReading } from '../../actors/shard/journal/head.js';
+import { listSegments } from '../../actors/shard/journal/segment-listing.js';
 import { portError, systemCodeOf } from '../../protocols/errors.js';
 import { QUEUES } from '../../protocols/files.js';
 import { encodeName } from '../../protocols/names.js';
 import { isLockName } from '../adapters/directory-lock.js';
+import { systemDisk } from '../adapters/disk.js';
 import { type Catalog, parseCatalog } from '../catalog.js';
 import { CATALOG, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
 
@@ -75,4 +77,17 @@ export function shardDirectory(dataDir: string, queue: string, shard: string): s
 export async function readHead(directory: string): Promise<HeadReading> {
   const path = join(directory, HEAD_FILE);
   return decodeHead(exists(path) ? await readFile(path) : Buffer.of(), path);
+}
+
+/** The shard directories that a queue's first start was cut short of making. They have lost nothing. */
+export async function unmadeShards(dataDir: string, catalog: Catalog): Promise<Set<string>> {
+  const unmade = new Set<string>();
+  for (const queue of catalog.queues.filter(({ started }) => !started)) {
+    for (const shard of catalog.layout.shards) {
+      const path = shardDirectory(dataDir, queue.name, shard.name);
+      const segments = listSegments(exists(path) ? await systemDisk.list(path) : []);
+      if (segments.length === 0 && (await readHead(path)).wholeSlots === 0) unmade.add(path);
+    }
+  }
+  return unmade;
 }

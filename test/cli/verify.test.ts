@@ -151,6 +151,27 @@ describe('spillway verify', () => {
     });
   }
 
+  for (const [left, cut] of Object.entries({
+    'no directory': (shard) => rmSync(join(shard, '..'), { recursive: true }),
+    'no head': (shard) => rmSync(join(shard, 'head')),
+    'an empty head': (shard) => truncateSync(join(shard, 'head')),
+  })) {
+    it(`takes a first start that was cut short, and left ${left}, for no damage`, async () => {
+      await (await cli.start(CONFIG)).close();
+      forgetStart();
+      cut(join(cli.dataDir(), 'queues/q/core-1'));
+      assert.match(await cli.output(['verify']), /No damage/);
+      assert.match(await cli.output(['stats', '-c', cli.configure(CONFIG)]), /\nq +0 /);
+    });
+  }
+
+  it('takes segments without a head for damage, also where no start is recorded', async () => {
+    await fill(await cli.start(CONFIG), 1, 10);
+    forgetStart();
+    rmSync(join(cli.dataDir(), 'queues/q/core-1/head'));
+    assert.equal((await cli.run(['verify'])).status, 5);
+  });
+
   it('says that groups may be gone, and names those that the index knows', async () => {
     await fill(await cli.start(CONFIG), 2, 10);
     const [{ path }] = segmentsIn(cli.dataDir());
@@ -162,6 +183,11 @@ describe('spillway verify', () => {
     await queue.publish({ payload: 'next' });
     assert.equal((await queue.stats()).groups.g.lag, 1);
   });
+
+  function forgetStart() {
+    const path = join(cli.dataDir(), 'catalog.json');
+    writeFileSync(path, readFileSync(path, 'utf8').replace(',"started":true', ''));
+  }
 
   async function assertSalvagedWhereverCutShort() {
     const copy = join(cli.sandbox().directory, 'copy');

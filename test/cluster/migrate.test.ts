@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { startPostgres, urlOfAll } from '../../scripts/servers/postgres.js';
 import { assertFailed, useCommands } from '../cli/support.js';
 import { contentsOf, editFile, fill, KEY_ON, KiB, numbersOf } from '../support/queues.js';
@@ -148,6 +149,16 @@ describe('spillway migrate', () => {
 
   it('tells whoever verifies a node that its queues are elsewhere', async () => {
     assertFailed(await run(['verify', migrate()[1]]), 4, /are in PostgreSQL/);
+  });
+
+  it('asks for a start where the first one was cut short', async () => {
+    await embed(() => undefined);
+    const path = join(sandbox().dataDir, 'catalog.json');
+    writeFileSync(path, readFileSync(path, 'utf8').replace(',"started":true', ''));
+    rmSync(join(sandbox().dataDir, 'queues/q/core-1/head'));
+    assertFailed(await run(migrate()), 4, /first start was cut short/);
+    await embed(() => undefined);
+    await output(migrate());
   });
 
   it('refuses a source that is missing, in use, of another layout or damaged', async () => {

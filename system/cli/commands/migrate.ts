@@ -10,7 +10,13 @@ import { Registry } from '../../cluster/postgres/registry.js';
 import { CATALOG, lockDataDir } from '../../data-directory.js';
 import { counted } from '../../inspect/wording.js';
 import { Exit, Failure } from '../failure.js';
-import { isDataDirectory, readCatalog, refuseUnfinishedBackup, shardDirectory } from '../stored.js';
+import {
+  isDataDirectory,
+  readCatalog,
+  refuseUnfinishedBackup,
+  shardDirectory,
+  unmadeShards,
+} from '../stored.js';
 import { table } from '../table.js';
 import { remark, stdout, warn } from '../terminal.js';
 import { verifyDirectory } from '../verify/directory.js';
@@ -27,6 +33,14 @@ async function examine(dataDir: string, settings: Settings): Promise<Catalog> {
   if (!catalog) {
     const advice = 'Start the embedded system once: that writes it again.';
     throw new Failure(Exit.damaged, `${dataDir} has no ${CATALOG}.`, advice);
+  }
+  if ((await unmadeShards(dataDir, catalog)).size > 0) {
+    const problem = `${dataDir} has a queue whose first start was cut short.`;
+    throw new Failure(
+      Exit.unavailable,
+      problem,
+      'Start the embedded system once, or delete that queue.',
+    );
   }
   nextCatalog(catalog, settings, { name: dataDir });
   remark(`Checking ${dataDir}…`);

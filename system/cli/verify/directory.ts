@@ -14,6 +14,7 @@ import {
   refuseUnfinishedBackup,
   shardDirectory,
   subdirectories,
+  unmadeShards,
 } from '../stored.js';
 import { Examination } from './examination.js';
 import { type Findings, findingsOf, type Verdict } from './findings.js';
@@ -49,6 +50,7 @@ async function examineShards(dataDir: string, catalog: Catalog | undefined): Pro
       names.set(shardDirectory(dataDir, queue, shard), [queue, shard]);
     }
   }
+  for (const path of catalog ? await unmadeShards(dataDir, catalog) : []) names.delete(path);
   const shards: Shard[] = [];
   for (const [path, [queue, shard]] of names) {
     shards.push({ queue, shard, examination: await Examination.of(path) });
