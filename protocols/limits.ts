@@ -190,6 +190,8 @@ export const MAX_INLINE_BYTES = 256 * KiB;
 export const SLOW_TRANSFER_MS = 2;
 /** One that holds the event loop for longer is logged. */
 export const LOGGED_STALL_MS = 1000;
+/** Work may meet the same failure at every append. It is logged only this often. */
+export const REPEAT_WARNING_MS = 10_000;
 /** How often the owner of a data directory looks whether it is still there. */
 export const LOCK_CHECK_MS = 250;
 /** Disk that is given up when the disk is full, so that commits and trimming go on. */

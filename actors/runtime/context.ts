@@ -1,7 +1,7 @@
 import { type DumpWait, LONG_POLLS } from '../../protocols/dump.js';
 import { expected, portError } from '../../protocols/errors.js';
 import type { Event, Exchange, Failed, NactRef, Ref, ReplyTo } from '../../protocols/exchange.js';
-import { MAX_TIMER_MS } from '../../protocols/limits.js';
+import { MAX_TIMER_MS, REPEAT_WARNING_MS } from '../../protocols/limits.js';
 import type { Cancel, Clock, Logger } from '../../protocols/ports.js';
 import type { LetterOf } from './actor.js';
 import type { Cell } from './cell.js';
@@ -22,9 +22,6 @@ class Outstanding extends Link {
     super();
   }
 }
-
-/** Background work may meet the same failure at every append. */
-const REPEAT_WARNING_MS = 10_000;
 
 type Outcome<Value> = { readonly value: Value } | { readonly error: unknown };
 

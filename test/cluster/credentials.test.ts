@@ -5,7 +5,7 @@ import { Etcd3 } from 'etcd3';
 import { startEtcd } from '../../scripts/servers/etcd.js';
 import { startPostgres } from '../../scripts/servers/postgres.js';
 import { issueCertificate } from '../support/certificates.js';
-import { oneQueue } from '../support/queues.js';
+import { oneQueue, range } from '../support/queues.js';
 import { readPayloads } from '../support/reading.js';
 import { failure, nodesOf, useSandbox } from '../support/sandbox.js';
 import { eventually } from './owners.js';
@@ -102,6 +102,23 @@ describe("a node's credentials", () => {
       await node.close();
     });
   }
+
+  it('are warned of once while old connections to PostgreSQL work and new ones are refused', async () => {
+    const server = await startPostgres();
+    rig.cleanUps.push(() => server.stop());
+    await server.query('create role app login superuser');
+    const queues = range(4).map((number) => `q${number}`);
+    const config = sandbox().config(rig.config({ queues: ['q0'] }));
+    config.cluster.journal = `postgres://app@127.0.0.1:${server.port}/postgres`;
+    const node = await sandbox().start(config);
+    await server.query('alter role app nologin');
+    await node.reload({ ...config, queues });
+    for (let round = 0; round < 20; round++)
+      await Promise.all(queues.map((name) => node.queue(name).publish({ payload: 'tea' })));
+    const count = (pattern) => sandbox().logs.filter(({ message }) => pattern.test(message)).length;
+    assert.deepEqual([count(/refuses the login/), count(/is back/)], [1, 1]);
+    await node.close();
+  });
 
   it('take renewed certificates by a reload, and name one that etcd refuses', async () => {
     const [served, own, renewed] = ['served', 'own', 'renewed'].map((name) =>

@@ -3,7 +3,7 @@ import Denque from 'denque';
 import { splitHosts, withoutPassword } from '../../../config/database-url.js';
 import { closedError } from '../../../protocols/errors.js';
 import { DATABASE_CONNECTIONS, EVICT_AFTER_MS, OUTAGE_MS } from '../../../protocols/limits.js';
-import { STATEMENT_TIMEOUT_MS } from '../../../protocols/limits.js';
+import { REPEAT_WARNING_MS, STATEMENT_TIMEOUT_MS } from '../../../protocols/limits.js';
 import type { Logger } from '../../../protocols/ports.js';
 import { formatDuration } from '../../../protocols/text.js';
 import { APPLICATION, Connection, type Driver, Interruption } from './connection.js';
@@ -31,6 +31,8 @@ export class Database {
   #failingSinceMs: number | undefined;
   /** Of the last attempt. */
   #failure = '';
+  #warnedOfOutage = false;
+  #warnedAtMs = -Infinity;
   #unpooled = false;
   #warnedOfFsync = false;
   #closed = false;
@@ -105,7 +107,8 @@ export class Database {
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(MAX_PAUSE_MS, 2 * pauseMs)) {
       try {
         const result = await this.#attempt(work, check);
-        if (this.#failingSinceMs !== undefined) this.logger.info({}, `${this.title} is back.`);
+        if (this.#warnedOfOutage) this.logger.info({}, `${this.title} is back.`);
+        this.#warnedOfOutage = false;
         this.#failingSinceMs = undefined;
         return result;
       } catch (error) {
@@ -223,11 +226,14 @@ export class Database {
     this.logger.warn({}, `${this.title} ${problem}`);
   }
 
-  /** Returns when the outage began. */
+  /** Returns when the outage began. While only new connections fail, one begins with every burst. */
   #noteOutage({ code }: Interruption): number {
-    if (this.#failingSinceMs === undefined) {
+    const nowMs = performance.now();
+    if (!this.#warnedOfOutage && nowMs - this.#warnedAtMs >= REPEAT_WARNING_MS) {
+      this.#warnedOfOutage = true;
+      this.#warnedAtMs = nowMs;
       this.logger.warn({ code }, `${this.#failure} Requests wait while it is tried.`);
     }
-    return (this.#failingSinceMs ??= performance.now());
+    return (this.#failingSinceMs ??= nowMs);
   }
 }
