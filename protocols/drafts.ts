@@ -79,6 +79,11 @@ export function encodeMetadata(metadata: unknown): string {
     (prototype === Object.prototype ||
       prototype === null ||
       localPrototype(prototype) === Object.prototype);
+  if (plain && Object.keys(metadata).length > MAX_METADATA_BYTES / '"":"",'.length)
+    throw new SpillwayError(
+      'TOO_LARGE',
+      `The metadata has more fields than fit in ${formatBytes(MAX_METADATA_BYTES)}.`,
+    );
   // The copy has no `toJSON`, and reads each getter once.
   const fields = plain ? { ...metadata } : undefined;
   if (!isMetadata(fields)) {

@@ -55,6 +55,8 @@ export interface Poll extends ReadOptions {
   readonly reader?: ReaderKey;
   /** @internal See `emptyWaitMs`. */
   readonly patient?: boolean;
+  /** @internal It returns what one scan finds, so that no messages and the same cursor mean the end. */
+  readonly atOnce?: boolean;
   /** @internal Set for a reader in another process, who gets payloads as they are encoded. */
   readonly outlet?: Outlet | undefined;
   /** @internal It takes up to this many batches at once. All but the last are full. */
@@ -125,6 +127,7 @@ export interface Gather {
   readonly maxBatch: number | undefined;
   readonly reader: ReaderKey | undefined;
   readonly patient: boolean | undefined;
+  readonly atOnce?: boolean | undefined;
   readonly outlet: Outlet | undefined;
   readonly batches: number | undefined;
 }

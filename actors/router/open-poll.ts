@@ -1,6 +1,6 @@
 import type { Layout } from '../../config/settings.js';
 import type { RunningQueue } from '../../config/topology.js';
-import { expected } from '../../protocols/errors.js';
+import { closedError, expected } from '../../protocols/errors.js';
 import { MAX_POLL_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
@@ -112,13 +112,14 @@ export class OpenPoll {
 
   *#collect(): Task {
     const { clock } = this.scope;
-    const { outlet } = this.order;
+    const { outlet, atOnce } = this.order;
     const timeoutMs = this.queue.settings.pollBatchTimeoutMs;
     let deadlineMs = clock.elapsedMs() + emptyWaitMs(timeoutMs, this.order.patient);
     for (let held = 0, scans = 1; ; scans++) {
       while (outlet?.full) {
         // Messages in hand count against the outlet too, so they must not wait for it for ever.
         const leftMs = held > 0 ? deadlineMs - clock.elapsedMs() : Infinity;
+        if (atOnce && this.#cancelled) throw closedError();
         if (leftMs <= 0 || this.#cancelled) return;
         yield* this.#sleep(leftMs, among(outlet.sleepers));
       }
@@ -129,7 +130,7 @@ export class OpenPoll {
       this.#claim(this.sizeBytes);
       const { length } = this.messages;
       this.trickled = scans === 1 && state === 'atEnd' && length > 0;
-      if (state === 'full' || this.#cancelled || length >= this.minBatch) return;
+      if (state === 'full' || atOnce || this.#cancelled || length >= this.minBatch) return;
       if (length > held) {
         this.#holdShort(this.#weightBytes);
         if (this.short.bytes > MAX_SHORT_POLLS_BYTES) return;

@@ -192,13 +192,23 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   *#poll(request: Poll): Task<Polled> {
-    const { queue, minBatch, maxBatch, reader, patient, outlet, batches } = request;
+    const { queue, minBatch, maxBatch, reader, patient, atOnce, outlet, batches } = request;
     const { filter = filterOf(request) } = request;
     checkFilter(this.#queue(queue).settings, filter);
     const { cursors } = this.#route(queue);
     const { firstShard, notBeforeMs, shards } = yield* this.#resolve(queue, request.from);
     const selections = shards.map(({ position }) => ({ filter, position, notBeforeMs }));
-    const order = { selections, firstShard, minBatch, maxBatch, reader, patient, outlet, batches };
+    const order = {
+      selections,
+      firstShard,
+      minBatch,
+      maxBatch,
+      reader,
+      patient,
+      atOnce,
+      outlet,
+      batches,
+    };
     const poll = yield* this.#runPoll(queue, order, shards);
     const { identities, stamps } = poll;
     const cursorAt = (index: number): string =>

@@ -1,7 +1,9 @@
 import { z } from 'zod';
-import { SHOWN_ISSUES, TO_FIRST_ISSUE } from '../../protocols/check.js';
+import { TO_FIRST_ISSUE } from '../../protocols/check.js';
 import { expected, invalidRequest, kindOfError, SpillwayError } from '../../protocols/errors.js';
-import type { BatchItem, Message } from '../../protocols/messages.js';
+import { MAX_EXPLAINED_BYTES } from '../../protocols/limits.js';
+import type { Message } from '../../protocols/messages.js';
+import { describeIssues, wordIssue } from './payload-issues.js';
 
 /** A zod schema for payloads. Publishers give its input, and readers get its output. */
 export interface PayloadSchema<Output = unknown, Input = Output> {
@@ -14,11 +16,8 @@ export const payloadSchemaSchema = z.custom<PayloadSchema>(
   "expected a schema of zod 4, which zod 3.25 has as 'zod/v4'",
 );
 
-function problemOf({ code, message }: z.core.$ZodIssue): string {
-  if (code === 'unrecognized_keys') return 'has a key that the schema does not';
-  const vague = code === 'invalid_union' && message === 'Invalid input';
-  return vague ? 'fits no option of the union' : message;
-}
+const IN_FULL = { error: wordIssue };
+const BRIEFLY = { ...IN_FULL, ...TO_FIRST_ISSUE };
 
 /** Checks a typed handle's payloads on their way in and on their way out. */
 export class PayloadCheck {
@@ -29,14 +28,15 @@ export class PayloadCheck {
   }
 
   /** What is stored is the payload as given, so that a transform applies once, for the reader. */
-  checkOutgoing(item: BatchItem | undefined, index?: number): void {
-    this.#parse(item?.payload, index === undefined ? 'payload' : `payload at index ${index}`);
+  checkOutgoing(payload: unknown, sizeBytes: number, index: number | undefined): void {
+    const what = index === undefined ? 'payload' : `payload at index ${index}`;
+    this.#parse(payload, what, sizeBytes <= MAX_EXPLAINED_BYTES);
   }
 
   /** Replaces a message's payload by the schema's output, or returns why it cannot. */
   parse(message: Message): SpillwayError | undefined {
     try {
-      message.payload = this.#parse(message.payload, `payload in message ${message.id}`);
+      message.payload = this.#parse(message.payload, `payload in message ${message.id}`, false);
       return undefined;
     } catch (error) {
       const advice = 'Widen the schema, or read it through a handle without one.';
@@ -44,11 +44,10 @@ export class PayloadCheck {
     }
   }
 
-  /** Its errors name what the schema names, and nothing that only the payload has. */
-  #parse(payload: unknown, what: string): unknown {
+  #parse(payload: unknown, what: string, inFull: boolean): unknown {
     let result: z.ZodSafeParseResult<unknown>;
     try {
-      result = this.#schema.safeParse(payload, TO_FIRST_ISSUE);
+      result = this.#schema.safeParse(payload, inFull ? IN_FULL : BRIEFLY);
     } catch (error) {
       const asynchronous = error instanceof z.core.$ZodAsyncError;
       throw invalidRequest(
@@ -59,38 +58,6 @@ export class PayloadCheck {
       );
     }
     if (result.success) return result.data;
-    const problems = result.error.issues.slice(0, SHOWN_ISSUES).map((issue) => {
-      const { path } = issue;
-      const problem = problemOf(issue);
-      return path.length === 0
-        ? problem
-        : `${z.core.toDotPath(namedPath(this.#schema, path))}: ${problem}`;
-    });
-    throw invalidRequest(what, problems.join('; '));
+    throw invalidRequest(what, describeIssues(this.#schema, result.error.issues));
   }
-}
-
-/** The schema of a part of a value, if the key is one that the schema itself names. */
-function schemaAt(schema: z.core.$ZodType, key: PropertyKey): z.core.$ZodType | undefined {
-  const definition = (schema as z.core.$ZodTypes)._zod.def;
-  if ('innerType' in definition) return schemaAt(definition.innerType, key);
-  switch (definition.type) {
-    case 'object':
-      return Object.hasOwn(definition.shape, key) ? definition.shape[key as string] : undefined;
-    case 'array':
-      return definition.element;
-    case 'pipe':
-      return schemaAt(definition.in, key);
-    case 'union':
-      return definition.options.map((option) => schemaAt(option, key)).find((found) => found);
-    default:
-      return undefined;
-  }
-}
-
-/** A path up to the first key that the schema does not name, such as a record's. */
-function namedPath(schema: z.core.$ZodType, [key, ...rest]: readonly PropertyKey[]): PropertyKey[] {
-  if (key === undefined) return [];
-  const inner = schemaAt(schema, key);
-  return inner ? [key, ...namedPath(inner, rest)] : ['…'];
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { check } from '../../protocols/check.js';
+import type { Publication } from '../../protocols/drafts.js';
 import { closedError, invalidRequest, SpillwayError } from '../../protocols/errors.js';
 import { type BatchItem, batchOptionsSchema } from '../../protocols/messages.js';
 import type { NewMessage, PublishResult } from '../../protocols/messages.js';
@@ -50,8 +51,9 @@ export class Queue<Output = unknown, Input = Output> {
           'message',
           'its keys go beside its payload: publish({ payload, shardingKey })',
         );
-      this.#payloads?.checkOutgoing(message);
-      return link.outbox.addOne(this.name, link.here.gate.admitOne(link.queue(this.name), message));
+      const publication = link.here.gate.admitOne(link.queue(this.name), message);
+      if (this.#payloads) this.#checkPayloads(publication, message);
+      return link.outbox.addOne(this.name, publication);
     } catch (error) {
       return this.#refuse(error);
     }
@@ -66,11 +68,9 @@ export class Queue<Output = unknown, Input = Output> {
     try {
       link.checkOpen();
       if (options !== undefined) check(batchOptionsSchema, options, 'options');
-      if (this.#payloads && Array.isArray(messages)) {
-        messages.forEach((item: BatchItem, index) => this.#payloads!.checkOutgoing(item, index));
-      }
       const queue = link.queue(this.name);
       const publication = link.here.gate.admitBatch(queue, messages, options?.shardingKey);
+      if (this.#payloads) this.#checkPayloads(publication, messages);
       return link.outbox.addBatch(this.name, publication);
     } catch (error) {
       return this.#refuse(error);
@@ -116,6 +116,20 @@ export class Queue<Output = unknown, Input = Output> {
   /** Deletes every message, and with them their deduplication keys. The queue and its groups stay. */
   purge(): Promise<void> {
     return this.#link.purging(this.#link.ask('router', { type: 'purge', queue: this.name }));
+  }
+
+  /** They have been copied, so a schema that changes its input does not change what is stored. */
+  #checkPayloads(publication: Publication, given: BatchItem | readonly BatchItem[]): void {
+    const batch = Array.isArray(given) ? (given as readonly BatchItem[]) : undefined;
+    try {
+      publication.drafts.forEach(({ payloadBytes }, index) => {
+        const { payload } = batch ? batch[index]! : (given as BatchItem);
+        this.#payloads!.checkOutgoing(payload, payloadBytes, batch && index);
+      });
+    } catch (error) {
+      this.#link.here.gate.release([publication]);
+      throw error;
+    }
   }
 
   #refuse(error: unknown): Promise<never> {

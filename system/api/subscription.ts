@@ -8,19 +8,22 @@ import type { Cancel } from '../../protocols/ports.js';
 import { interruptible } from './interruptible.js';
 import { type Link, newReaderKey } from './link.js';
 import type { PayloadCheck } from './payload-schema.js';
+import { QueueEnd } from './queue-end.js';
 import { ReadAhead } from './read-ahead.js';
 import { Turns } from './turns.js';
 
 export interface SubscribeOptions extends ReadOptions {
+  /** Stops where the queue ends at the call, and waits for no message. By default it never stops. */
+  readonly until?: 'end' | undefined;
   /** Aborting it closes the subscription. */
   readonly signal?: AbortSignal | undefined;
 }
 
-export const subscribeOptionsShape = {
+const optionsSchema = z.strictObject({
   ...readOptionsShape,
+  until: z.literal('end').optional(),
   signal: z.instanceof(AbortSignal).optional(),
-};
-const optionsSchema = z.strictObject(subscribeOptionsShape);
+});
 
 export interface Batch<Payload = unknown> {
   readonly messages: Message<Payload>[];
@@ -40,6 +43,9 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   readonly #ahead: ReadAhead<Batch>;
   readonly #unwatch: Cancel | undefined;
   #from: From;
+  #end: QueueEnd | undefined;
+  /** The batch that reached `#end` has been given out. */
+  #finished = false;
   #closed = false;
 
   /** @internal */
@@ -50,16 +56,16 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     this.#ahead = new ReadAhead(link, queue);
     this.#options = check(optionsSchema, options, 'options');
     this.#filter = filterOf(this.#options);
-    const { from = 'start', signal } = this.#options;
+    const { from = 'start', until, signal } = this.#options;
     this.#from = from;
     checkFilter(link.queue(queue), this.#filter);
     if (signal?.aborted) this.#closed = true;
     else this.#unwatch = link.watch(signal, () => void this.close());
     // The end is where it is now, not where it is at the first poll. That one reports a failure.
-    if (from === 'end') this.#turns.take(() => this.#findEnd()).catch(() => undefined);
+    if (from === 'end' || until) this.#turns.take(() => this.#findEnd()).catch(() => undefined);
   }
 
-  /** One request. It may return no messages, after the queue's `poll_batch_timeout`. */
+  /** One batch. It may have no messages: after the queue's `poll_batch_timeout`, or at `until`. */
   poll(): Promise<Batch<Payload>> {
     const inTime = !this.#closed;
     return this.#turns.take(() => {
@@ -70,8 +76,9 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   /** Ending the iterator while it waits for a batch closes the subscription. */
   [Symbol.asyncIterator](): AsyncGenerator<Batch<Payload>, void> {
-    const loop = { waiting: false };
+    const loop = { waiting: false, left: false };
     return interruptible(this.#batches(loop), () => {
+      loop.left = true;
       if (loop.waiting) void this.close();
     });
   }
@@ -96,11 +103,13 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
 
   #cursor(): string | undefined {
     const from = this.#from;
-    return from instanceof Date || from === 'start' || from === 'end' ? undefined : from;
+    if (from instanceof Date || from === 'start' || from === 'end') return undefined;
+    return this.#end?.cut({ messages: [], cursor: from }, from).cursor ?? from;
   }
 
-  async *#batches(loop: { waiting: boolean }): AsyncGenerator<Batch<Payload>, void> {
-    while (!this.#ended()) {
+  async *#batches(loop: { waiting: boolean; left: boolean }): AsyncGenerator<Batch<Payload>, void> {
+    let whole = this.#finished;
+    while (!whole && !this.#ended()) {
       let batch: Batch<Payload> | undefined;
       loop.waiting = true;
       try {
@@ -110,31 +119,43 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       } finally {
         loop.waiting = false;
       }
-      if (batch?.messages.length && !this.#closed) yield batch;
+      if (this.#closed) break;
+      whole = this.#finished;
+      if (batch?.messages.length) yield batch;
     }
+    // A part must not pass for all that the queue had.
+    if (this.#options.until && !whole && !loop.left) throw closedError('The subscription');
   }
 
   async #findEnd(): Promise<void> {
     const request = { type: 'findEnd', queue: this.#queue, reader: this.#reader } as const;
-    this.#from = (await this.#link.ask('router', request)).cursor;
+    const found = await this.#link.ask('router', request);
+    if (this.#from === 'end') this.#from = found.cursor;
+    if (this.#options.until) this.#end = new QueueEnd(this.#link, this.#queue, found);
   }
 
   async #poll(patient: boolean): Promise<Batch<Payload>> {
     if (this.#closed) throw closedError('The subscription');
     this.#link.checkOpen();
-    const batch = this.#ahead.take() ?? (await this.#request(patient));
+    if (this.#options.until && !this.#end) await this.#findEnd();
+    const polled = this.#ahead.take() ?? (await this.#request(patient));
+    const cut = this.#end?.cut(polled, this.#from);
+    const batch = cut ? { messages: cut.messages, cursor: cut.cursor } : polled;
     for (const message of this.#payloads ? batch.messages : []) {
       const failure = this.#payloads!.parse(message);
       if (!failure) continue;
       this.#ahead.drop();
       throw failure;
     }
-    this.#from = batch.cursor;
+    this.#from = polled.cursor;
+    this.#finished ||= cut?.last === true;
+    // With an end, an empty batch says that it has been reached.
+    if (cut && !this.#finished && batch.messages.length === 0) return this.#poll(patient);
     return batch as Batch<Payload>;
   }
 
   async #request(patient: boolean): Promise<Batch> {
-    const { minBatch, maxBatch } = this.#options;
+    const { minBatch, maxBatch, until } = this.#options;
     const polled = await this.#link.askAgainAfterCrash('router', {
       type: 'poll',
       queue: this.#queue,
@@ -144,6 +165,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       maxBatch,
       reader: this.#reader,
       patient,
+      atOnce: until !== undefined,
       batches: this.#ahead.plan(),
     });
     const { messages, cursor, cursors = [], batchSize = 0 } = polled;

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { z } from 'zod';
+import { readPayloads } from '../support/reading.js';
 import { failure, useSandbox } from '../support/sandbox.js';
 
 describe('slips of the hand', () => {
@@ -37,14 +38,62 @@ describe('slips of the hand', () => {
     await assert.rejects(mini.publish({ payload: 1 }), failure('INVALID_REQUEST', /payload/));
   });
 
+  it('stores the payload as it was given, also if its schema changes it', async () => {
+    const system = await sandbox().start({ queues: ['q'] });
+    const inCents = (order) => Object.assign(order, { price: order.price * 100 });
+    const queue = system.queue('q', {
+      schema: z.preprocess(inCents, z.object({ price: z.int() })),
+    });
+    await queue.publish({ payload: { price: 1 } });
+    await queue.publishBatch([{ payload: { price: 2 } }]);
+    assert.deepEqual(await readPayloads(queue), [{ price: 100 }, { price: 200 }]);
+  });
+
+  it('counts no payload that its schema has refused as waiting', async () => {
+    const system = await sandbox().start({ queues: ['q'], memory: { limit: '64MiB' } });
+    const queue = system.queue('q', { schema: z.number() });
+    const payload = Buffer.alloc(12 * 2 ** 20);
+    for (let round = 0; round < 4; round++)
+      await assert.rejects(queue.publish({ payload }), failure('INVALID_REQUEST', /number/));
+  });
+
+  it('refuses metadata of very many fields before it copies them', async () => {
+    const system = await sandbox().start({ queues: ['q'] });
+    const metadata = Object.fromEntries(Array.from({ length: 50_000 }, (_, n) => [`k${n}`, '']));
+    await assert.rejects(
+      system.queue('q').publish({ payload: 1, metadata }),
+      failure('TOO_LARGE', /more fields than fit in 256 KiB/),
+    );
+  });
+
   it("names a schema's own keys in its errors, and none that only the payload has", async () => {
     const system = await sandbox().start({ queues: ['q'] });
     const users = z.strictObject({ teams: z.array(z.record(z.string(), z.number())).optional() });
+    const place = z.object({ address: z.object({ zip: z.string() }) });
     const refusals = [
       [users, { teams: [{ SECRET: 'x' }] }, /teams\[0\]\["…"\]: .*expected number/],
       [users, { SECRET: 1 }, /a key that the schema does not/],
       [z.string().transform(JSON.parse), 'SECRET', /its schema threw SyntaxError/],
       [z.union([z.number(), z.null()]), 'SECRET', /fits no option of the union/],
+      [z.strictObject({}, { error: 'no extras' }), { SECRET: 1 }, /no extras/],
+      ...[
+        place.and(z.object({})),
+        z.lazy(() => place),
+        z.preprocess((it) => it, place),
+        z.union([place, z.null()]),
+      ].map((schema) => [schema, { address: { zip: 1 } }, /: address\.zip: .*expected string/]),
+      [z.record(z.enum(['home']), place), { home: {} }, /: home\.address: /],
+      [z.record(z.string(), place), { SECRET: {} }, /: \["…"\]\.address: /],
+      [z.object({}).catchall(place), { SECRET: {} }, /: \["…"\]\.address: /],
+      [z.map(z.string(), place), new Map([['SECRET', {}]]), /: \["…"\]\.address: /],
+      [
+        z.union([z.array(place), z.record(z.string(), place)]),
+        { SECRET: {} },
+        /: \["…"\]\.address: /,
+      ],
+      [z.tuple([z.null(), place]), [null, {}], /: \[1\]\.address: /],
+      [z.array(z.string()), [1, 2, 3, 4, 5], /\[0\].*\[1\].*\[2\].*; and 2 more/],
+      [z.array(z.string()), new Array(20_000).fill(1), /: \[0\]: [^;]*$/],
       [z.string().refine(async () => true), 'SECRET', /asynchronous/],
     ];
     for (const [schema, payload, message] of refusals) {

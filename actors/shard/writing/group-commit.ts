@@ -144,8 +144,8 @@ export class GroupCommit {
     if (!difference) return holder;
     throw new SpillwayError(
       'PAYLOAD_MISMATCH',
-      `${place()} has the deduplication key of ${describeHolder(holder)} but another ` +
-        `${difference}: payload may be corrupted. This publish stored nothing.`,
+      `${place()} has the deduplication key of ${describeHolder(holder)} but differs in its ` +
+        `${difference}: payload may be corrupted. This publish stored nothing. Repeat a message unchanged.`,
     );
   }
 }

@@ -1,15 +1,14 @@
 import { isUtf8 } from 'node:buffer';
-import { hasCode } from '../../../protocols/errors.js';
 import { MAX_BATCH_MESSAGES, MAX_READ_AHEAD_BATCHES } from '../../../protocols/limits.js';
 import { filterOf, type From, type Message } from '../../../protocols/messages.js';
 import type { Polled } from '../../../protocols/router.js';
 import { printable, quote } from '../../../protocols/text.js';
 import { newReaderKey } from '../../api/link.js';
+import { QueueEnd } from '../../api/queue-end.js';
 import { Exit, Failure } from '../failure.js';
 import { jsonMessage } from '../../json/stringify.js';
 import { toJson } from '../json-line.js';
 import type { PlaceOptions } from '../place.js';
-import { QueueEnd } from '../queue-end.js';
 import { openSession } from '../session.js';
 import { untilStopped } from '../signals.js';
 import { remark, stderr, stdout } from '../terminal.js';
@@ -78,33 +77,30 @@ export async function run(queue: string, options: Options): Promise<void> {
   const { link } = session.client;
   const reader = newReaderKey();
   const filter = filterOf({ routingKey, shardingKey });
-  const request = { type: 'poll', queue, filter, reader, minBatch: 1, patient: follow } as const;
+  const request = {
+    type: 'poll',
+    queue,
+    filter,
+    reader,
+    minBatch: 1,
+    patient: follow,
+    atOnce: !follow,
+  } as const;
   const findEnd = { type: 'findEnd', queue } as const;
   const poll = async (from: From, left: number, batchSize = left): Promise<Polled> => {
     const maxBatch = Math.min(left, MAX_BATCH_MESSAGES);
     // All of them are printed at once, so none waits as a subscription's batches do.
     const batches = left > MAX_READ_AHEAD_BATCHES * batchSize ? MAX_READ_AHEAD_BATCHES : 1;
     try {
-      const [polled] = await Promise.all([
-        link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches }),
-        // The poll then returns what one scan finds.
-        follow || link.ask('router', { type: 'cancel', reader }),
-      ]);
-      return polled;
+      return await link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches });
     } catch (error) {
       if (follow && options.url && !link.closed && link.outlasts(error))
         return poll(from, left, batchSize);
-      if (follow || !hasCode(error, 'CLOSED')) throw error;
-      // A cancelled poll does not wait for the next connection. This does, or says why there is none.
-      await link.ask('router', findEnd);
-      return poll(from, left, batchSize);
+      throw error;
     }
   };
   const read = async (stopped: AbortSignal): Promise<void> => {
-    // There, a message past the end may have replaced one before it, and its key would be missed.
-    const replaces = link.queue(queue).deduplicationMode === 'keep_latest';
-    const end =
-      follow || replaces ? undefined : new QueueEnd(queue, await link.ask('router', findEnd));
+    const end = follow ? undefined : new QueueEnd(link, queue, await link.ask('router', findEnd));
     if (from === 'end') {
       from = (await link.ask('router', findEnd)).cursor;
       remark('Waiting for new messages. --from start shows the stored ones too.');
@@ -112,16 +108,15 @@ export async function run(queue: string, options: Options): Promise<void> {
     let left = options.count ?? Infinity;
     for (let next: Promise<Polled> | undefined; !stopped.aborted;) {
       const batch: Polled = await (next ?? poll(from, left));
-      // An empty scan that moved the cursor has passed over messages, and may have more before it.
-      if (!follow && batch.messages.length === 0 && batch.cursor === from) return;
-      const messages = end ? batch.messages.filter((one) => end.covers(one)) : batch.messages;
-      left = end?.isReachedBy(batch.cursor) ? 0 : left - messages.length;
+      const cut = end?.cut(batch, from);
+      const { messages } = cut ?? batch;
+      left = cut?.last ? 0 : left - messages.length;
       from = batch.cursor;
       // The next is read while this one is printed, and is not waited for after a stop.
       if (left > 0) (next = poll(from, left, batch.batchSize)).catch(() => undefined);
       for (let start = 0; start < messages.length; start += PRINTED_AT_ONCE)
         await print(messages.slice(start, start + PRINTED_AT_ONCE), options);
-      cursor = end?.limit(batch.cursor) ?? batch.cursor;
+      cursor = (cut ?? batch).cursor;
       if (left === 0) return;
     }
   };

@@ -39,6 +39,7 @@ function event<const Type extends string, Shape extends z.ZodRawShape>(
 const routerSchema = z.discriminatedUnion('type', [
   event('poll', {
     ...{ queue, from, minBatch, maxBatch, reader, patient, batches },
+    atOnce: z.boolean().optional(),
     filter: z.strictObject({ routingKeys: filterKeysSchema, shardingKeys: filterKeysSchema }),
   }),
   event('cancel', { reader }),
