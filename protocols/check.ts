@@ -8,8 +8,16 @@ export const SHOWN_ISSUES = 3;
 /** As in `z.validate`. Otherwise a list gets an issue for each wrong item, at 500 bytes for a byte. */
 export const TO_FIRST_ISSUE: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
 
-/** Its check aborts, so that a list of them is read only up to the first wrong one. */
-export const countSchema = z.int().nonnegative({ abort: true });
+/** A list that is read only up to its first wrong item. Zod alone would go on past a failed check. */
+export function listOf<Item extends z.ZodType>(item: Item): z.ZodArray<Item> {
+  return z.array(
+    item.check((payload) => {
+      if (payload.issues.length > 0) payload.aborted = true;
+    }),
+  );
+}
+
+export const countSchema = z.int().nonnegative();
 
 export const nameSchema = z
   .string()

@@ -5,7 +5,7 @@
  * A member that is no longer one gets `FENCED`, and joins again.
  */
 import { z } from 'zod';
-import { countSchema, nameSchema } from './check.js';
+import { countSchema, listOf, nameSchema } from './check.js';
 import type { Done, Exchange, Notice } from './exchange.js';
 import { MAX_TIMER_MS } from './limits.js';
 import type { Outlet } from './outlet.js';
@@ -53,7 +53,7 @@ export const rawGroupRequestSchema = z.lazy(() =>
     }),
     z.strictObject({ type: z.literal('sync'), member }),
     z.strictObject({ type: z.literal('poll'), member }),
-    z.strictObject({ type: z.literal('commit'), member, offsets: z.array(offsetSchema) }),
+    z.strictObject({ type: z.literal('commit'), member, offsets: listOf(offsetSchema) }),
     z.strictObject({ type: z.literal('leave'), member }),
   ]),
 );

@@ -41,6 +41,8 @@ export const MAX_VALUE_DEPTH = 200;
 export const MAX_FILTER_KEYS = 10_000;
 /** A poll stops adding messages at this size. Its reply is outside the memory budget. */
 export const MAX_POLL_BYTES = 4 * MiB;
+/** A scan that has copied this much is delivered before others start. Thousands may hold less. */
+export const BULKY_SCAN_BYTES = 16 * KiB;
 /** Each poll that waits for a fuller batch has copies of its own. Past this in all, one returns early. */
 export const MAX_SHORT_POLLS_BYTES = 8 * MAX_POLL_BYTES;
 /** An object or metadata counts this many times its size in a poll. Decoded, it takes more still. */

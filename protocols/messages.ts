@@ -1,6 +1,7 @@
 /** Messages as publishers give them and as readers get them. */
 import { types } from 'node:util';
 import { z } from 'zod';
+import { listOf } from './check.js';
 import { MAX_BATCH_MESSAGES, MAX_FILTER_KEYS } from './limits.js';
 
 export interface BatchItem<Payload = unknown> {
@@ -83,11 +84,11 @@ const itemShape = {
   // `z.record` would copy it, and report every wrong field.
   metadata: z
     .unknown()
-    .refine(isMetadata, { error: 'expected a plain object whose values are strings', abort: true })
+    .refine(isMetadata, { error: 'expected a plain object whose values are strings' })
     .optional(),
 };
 
-export const batchItemsSchema = z.array(z.strictObject(itemShape));
+export const batchItemsSchema = listOf(z.strictObject(itemShape));
 export const newMessageSchema = z.strictObject({
   ...itemShape,
   shardingKey: z.string().optional(),
@@ -111,7 +112,7 @@ export interface ReadOptions {
 
 const filterKeySchema = z.string().refine((key) => key.isWellFormed(), 'has a lone surrogate');
 export const filterKeysSchema = z
-  .union([filterKeySchema, z.array(filterKeySchema).min(1).max(MAX_FILTER_KEYS)], {
+  .union([filterKeySchema, listOf(filterKeySchema).min(1).max(MAX_FILTER_KEYS)], {
     error: `expected a string, or a list of 1 to ${MAX_FILTER_KEYS} strings`,
   })
   .optional();

@@ -117,3 +117,11 @@ export function nextCatalog(
   }
   return { format: FORMAT_VERSION, layout: settings.layout, queues: [...queues.values()] };
 }
+
+/** A crash can come between the removal of a queue's files and that of its name. */
+export function withoutDeleted(catalog: Catalog, hasFiles: (queue: string) => boolean): Catalog {
+  return {
+    ...catalog,
+    queues: catalog.queues.filter(({ name, started }) => started || hasFiles(name)),
+  };
+}

@@ -6,7 +6,14 @@ import { QUEUES, RESERVE_FILE } from '../protocols/files.js';
 import { encodeName, isEncodedName } from '../protocols/names.js';
 import type { Claim, Disk, Index, Ports } from '../protocols/ports.js';
 import { quote } from '../protocols/text.js';
-import { type Catalog, keeperOf, layoutChanged, nextCatalog, parseCatalog } from './catalog.js';
+import {
+  type Catalog,
+  keeperOf,
+  layoutChanged,
+  nextCatalog,
+  parseCatalog,
+  withoutDeleted,
+} from './catalog.js';
 import { onDisk, writeSynced } from './durable-files.js';
 
 export const CATALOG = 'catalog.json';
@@ -133,22 +140,19 @@ export class DataDirectory {
       this.#take(parseCatalog((await disk.readFile(file)).toString(), file));
     } else this.#unconfirmed = names.includes(QUEUES);
     if (this.#unconfirmed) await this.#checkShardNames(settings);
+    const catalog = await this.#withoutDeleted();
     // With no queues, it is opened only to delete one, which has to work under any layout.
-    if (settings.queues.size > 0) nextCatalog(this.#catalog, settings, keeperOf(settings.dataDir));
+    if (settings.queues.size > 0) nextCatalog(catalog, settings, keeperOf(settings.dataDir));
     if (names.includes(DELETED)) await disk.remove(join(path, DELETED));
-    await this.#forgetDeleted();
+    if (catalog) await this.#saveIfRoom(catalog);
     this.#index = await this.#openIndex();
   }
 
-  /** A crash can come between the removal of a queue's files and that of its name. */
-  async #forgetDeleted(): Promise<void> {
+  async #withoutDeleted(): Promise<Catalog | undefined> {
     const catalog = this.#catalog;
-    if (!catalog || catalog.queues.every(({ started }) => started)) return;
+    if (!catalog || catalog.queues.every(({ started }) => started)) return catalog;
     const stored = new Set(await this.queuesOnDisk());
-    const queues = catalog.queues.filter(
-      ({ name, started }) => started || stored.has(this.queueDirectory(name)),
-    );
-    await this.#saveIfRoom({ ...catalog, queues });
+    return withoutDeleted(catalog, (name) => stored.has(this.queueDirectory(name)));
   }
 
   /** A start has to work on a full disk too, since only a running system can trim. */

@@ -1,7 +1,7 @@
 import type { Layout } from '../../config/settings.js';
 import type { RunningQueue } from '../../config/topology.js';
 import { closedError, expected } from '../../protocols/errors.js';
-import { MAX_POLL_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
+import { BULKY_SCAN_BYTES, MAX_POLL_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
 import { emptyWaitMs, type Gather } from '../../protocols/router.js';
@@ -15,6 +15,11 @@ export type PollOrder = Omit<Gather, 'type' | 'queue'>;
 
 /** Arranges for `wake` to be called, and returns what undoes that. */
 type Waiting = (wake: () => void) => Cancel;
+
+/** To pass the mailbox costs time, which only a scan that has copied much is worth. */
+function isBulky({ weightBytes }: { readonly weightBytes: number }): boolean {
+  return weightBytes >= BULKY_SCAN_BYTES;
+}
 
 function among(sleepers: Set<() => void>): Waiting {
   return (wake) => {
@@ -186,7 +191,7 @@ export class OpenPoll {
           encoded: this.order.outlet !== undefined,
           watcher: this.feed.watchers[shard]!,
         };
-        const scanned = yield* this.scope.ask(shards[shard]!, scan, true);
+        const scanned = yield* this.scope.ask(shards[shard]!, scan, isBulky);
         this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
         this.sizeBytes += scanned.sizeBytes;
         this.#weightBytes += scanned.weightBytes;

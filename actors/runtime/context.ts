@@ -57,16 +57,22 @@ export class Context<Protocol extends Exchange = never> {
   }
 
   /**
-   * Sends a request and resumes with its reply. A `failed` reply is thrown. One that is `bulky` is
+   * Sends a request and resumes with its reply. A `failed` reply is thrown. One that `isBulky` is
    * handled before the mail that waits, which may be about to ask for thousands more.
    */
   *ask<Other extends Exchange, const Request extends Other['event']>(
     to: Ref<Other>,
     request: Request,
-    bulky = false,
+    isBulky?: (reply: ReplyTo<Other, Request>) => boolean,
   ): Task<ReplyTo<Other, Request>> {
     const reply = (yield (wake) =>
-      this.#send(to, request, bulky ? (answer) => wake(answer, true) : wake)) as Event;
+      this.#send(
+        to,
+        request,
+        isBulky
+          ? (answer) => wake(answer, answer.type !== 'failed' && isBulky(answer as never))
+          : wake,
+      )) as Event;
     if (reply.type === 'failed') throw (reply as Failed).error;
     return reply;
   }

@@ -9,7 +9,7 @@ import { QUEUES } from '../../protocols/files.js';
 import { encodeName } from '../../protocols/names.js';
 import { isLockName } from '../adapters/directory-lock.js';
 import { systemDisk } from '../adapters/disk.js';
-import { type Catalog, parseCatalog } from '../catalog.js';
+import { type Catalog, parseCatalog, withoutDeleted } from '../catalog.js';
 import { CATALOG, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
 
 /** The root of a new file system has this. */
@@ -60,10 +60,7 @@ export async function readCatalog(dataDir: string): Promise<Catalog | undefined>
   const path = join(dataDir, CATALOG);
   if (!exists(path)) return undefined;
   const catalog = parseCatalog(await readFile(path, 'utf8'), path);
-  const queues = catalog.queues.filter(
-    ({ name, started }) => started !== false || exists(join(dataDir, QUEUES, encodeName(name))),
-  );
-  return { ...catalog, queues };
+  return withoutDeleted(catalog, (name) => exists(join(dataDir, QUEUES, encodeName(name))));
 }
 
 export function refuseUnfinishedBackup(dataDir: string): void {

@@ -37,10 +37,10 @@ export class Errand {
     readonly onReply: (reply: Event) => void,
   ) {}
 
-  /** A membership ends with its line, and other changes could take effect twice. */
+  /** A membership or a trace ends with its line, and other changes could take effect twice. */
   get repeatable(): boolean {
     const { request, lostAtMs } = this;
-    if (request.member !== undefined) return false;
+    if (request.member !== undefined || request.type === 'readTrace') return false;
     return lostAtMs === undefined || request.publications !== undefined || !isChange(request);
   }
 

@@ -50,14 +50,25 @@ describe('spillway purge and delete', () => {
     assert.match((await command.ended).stdout, /^Deleted/);
   });
 
-  it('take a deletion that was cut short for no damage', async () => {
+  async function cutDeletionShort() {
     await (await filled()).close();
     const path = join(cli.dataDir(), 'catalog.json');
     writeFileSync(path, readFileSync(path, 'utf8').replace('"started":true', '"started":false'));
     renameSync(join(cli.dataDir(), 'queues/q'), join(cli.dataDir(), 'deleted'));
+  }
+
+  it('take a deletion that was cut short for no damage', async () => {
+    await cutDeletionShort();
     assert.match(await cli.output(['verify']), /No damage .* 1 message checked/);
     const config = cli.configure({ queues: ['q', 'other'] });
     assert.match(await cli.output(['stats', '-c', config]), /^QUEUE.*\nother .*\n$/);
+  });
+
+  it('let check and a start both forget the options of such a queue', async () => {
+    await cutDeletionShort();
+    const config = { queues: [{ name: 'q', disabled_filters_by: ['routing_key'] }] };
+    await cli.output(['check', cli.configure(config)]);
+    assert.equal((await (await cli.start(config)).queue('q').stats()).messages, 0);
   });
 
   it('delete takes a queue from a running program, and says that it will come back empty', async () => {

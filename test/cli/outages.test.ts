@@ -42,6 +42,14 @@ describe('a command whose server is away', () => {
     await tail.printed(/^before\nafter\n$/);
   });
 
+  it('ends a trace, which no later connection could go on with', async () => {
+    const trace = launch(['trace']);
+    await until(async () => (await system.queue('q').publish({ payload: 1 })) && trace.stdout);
+    proxy.cut();
+    const { status, stderr } = await trace.ended;
+    assert.equal(status, 4, stderr);
+  });
+
   it('ends at a signal if it only reads, with no wait for a warning of silence', async () => {
     const tail = await following();
     proxy.holding = { requests: true, replies: true };

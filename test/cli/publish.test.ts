@@ -1,11 +1,33 @@
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { parseJson } from '../../system/json/parse.js';
-import { assertFailed, payloads, stored, useCommands } from './support.js';
+import { until } from '../support/sandbox.js';
+import { assertFailed, MAIN, payloads, stored, useCommands } from './support.js';
 
 describe('spillway publish', () => {
   const cli = useCommands();
   const numbered = (count) => Array.from({ length: count }, (_, index) => `line ${index + 1} é`);
+
+  it('ends in good order when its terminal is closed', async function () {
+    if (process.platform !== 'linux') this.skip();
+    const system = await cli.start();
+    const cwd = cli.sandbox().directory;
+    cli.write('status', '');
+    const line = `trap : HUP; '${process.execPath}' '${MAIN}' publish q; echo $? > status`;
+    const terminal = spawn('script', ['-qc', line, '/dev/null'], {
+      cwd,
+      env: { PATH: process.env.PATH },
+    });
+    terminal.stdin.write('tea\n');
+    await until(async () => (await payloads(system)).length === 1);
+    terminal.kill('SIGKILL');
+    const status = () => readFileSync(join(cwd, 'status'), 'utf8');
+    await until(status);
+    assert.match(status(), /^[01]\n$/);
+  });
 
   it('publishes arguments with keys and metadata into a running program', async () => {
     const system = await cli.start();

@@ -5,7 +5,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { useSandbox } from '../support/sandbox.js';
 
-const MAIN = join(import.meta.dirname, '../../dist/system/cli/main.js');
+export const MAIN = join(import.meta.dirname, '../../dist/system/cli/main.js');
 
 /** The built command, in a process of its own. */
 export class Command {

@@ -152,7 +152,7 @@ describe('spillway verify', () => {
   }
 
   for (const [left, cut] of Object.entries({
-    'no directory': (shard) => rmSync(join(shard, '..'), { recursive: true }),
+    'no directory': (shard) => rmSync(shard, { recursive: true }),
     'no head': (shard) => rmSync(join(shard, 'head')),
     'an empty head': (shard) => truncateSync(join(shard, 'head')),
   })) {
@@ -237,6 +237,22 @@ describe('spillway verify', () => {
     )
       flip(last.path, at);
     await assertSalvagedWhereverCutShort();
+  });
+
+  it('brings back no group that was deleted after a salvage had been cut short', async () => {
+    await fill(await cli.start(CONFIG), 2, 10);
+    cpSync(join(cli.dataDir(), 'index'), join(cli.dataDir(), 'damaged/index'), { recursive: true });
+    const system = await cli.start(CONFIG);
+    const queue = system.queue('q');
+    await queue.group('g').delete();
+    await queue.publishBatch(range(20).map(() => ({ payload: Buffer.alloc(100_000) })));
+    for (const payload of ['<lost>', '<last>']) await queue.publish({ payload });
+    await system.close();
+    const { path } = segmentsIn(cli.dataDir()).at(-1);
+    flip(path, readFileSync(path).indexOf('<lost>'));
+    for (const early of segmentsIn(cli.dataDir()).slice(0, -1)) rmSync(early.path);
+    await cli.output(['verify', '--salvage']);
+    assert.deepEqual(Object.keys((await (await cli.start(CONFIG)).queue('q').stats()).groups), []);
   });
 
   it('does so too where a crash left the next segment without its opening', async () => {

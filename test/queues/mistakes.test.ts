@@ -57,6 +57,21 @@ describe('slips of the hand', () => {
       await assert.rejects(queue.publish({ payload }), failure('INVALID_REQUEST', /number/));
   });
 
+  it('reads a list only up to its first wrong item, whatever is wrong with it', async () => {
+    const queue = (await sandbox().start({ queues: ['q'] })).queue('q');
+    const first = failure('INVALID_REQUEST', /^[^;]*\[0\][^;]*$/);
+    for (const item of [
+      { payload: 1, typo: 1 },
+      { payload: 1, routingKey: 1 },
+      { payload: 1, metadata: [] },
+    ])
+      await assert.rejects(queue.publishBatch([item, item]), first);
+    assert.throws(
+      () => queue.subscribe({ routingKey: ['\ud800', '\ud800'] }),
+      failure('INVALID_REQUEST', /^[^;]*$/),
+    );
+  });
+
   it('refuses metadata of very many fields before it copies them', async () => {
     const system = await sandbox().start({ queues: ['q'] });
     const metadata = Object.fromEntries(Array.from({ length: 50_000 }, (_, n) => [`k${n}`, '']));

@@ -120,8 +120,10 @@ export async function verifyDirectory(dataDir: string, salvages: boolean): Promi
     recallFromOtherShards(examined, catalog.layout);
   }
   const interrupted = exists(join(dataDir, KEPT_INDEX));
-  for (const name of salvages ? [KEPT_INDEX, INDEX] : [])
-    await recallFromIndex(examined, dataDir, name);
+  if (salvages) {
+    // A shard that has run since the index was kept may have deleted groups that it still names.
+    await recallFromIndex(await recallFromIndex(examined, dataDir, INDEX), dataDir, KEPT_INDEX);
+  }
   const shards = examined.map(({ queue, shard, examination }): Findings => ({
     queue,
     shard,

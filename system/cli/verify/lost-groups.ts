@@ -33,19 +33,20 @@ export function recallFromOtherShards(shards: readonly Shard[], layout: Layout):
   }
 }
 
-/** Opening an index writes to it, so this is only for a salvage, which removes it. */
+/** Opening an index writes to it, so this is only for a salvage, which removes it. Resolves to the shards that it lacks. */
 export async function recallFromIndex(
   shards: readonly Shard[],
   dataDir: string,
   name: string,
-): Promise<void> {
+): Promise<Shard[]> {
   const path = join(dataDir, name);
-  const doubtful = shards.filter(({ examination }) => examination.groupsInDoubt);
-  if (doubtful.length === 0 || !existsSync(path)) return;
+  const doubtful = new Set(shards.filter(({ examination }) => examination.groupsInDoubt));
+  if (doubtful.size === 0 || !existsSync(path)) return [...doubtful];
   const { openLmdbIndex } = await import('../../adapters/lmdb-index.js');
   const index = await openLmdbIndex(path).catch(() => undefined);
   try {
-    for (const { examination } of doubtful) {
+    for (const one of doubtful) {
+      const { examination } = one;
       const shard = relative(join(dataDir, QUEUES), examination.directory);
       const stored = index?.get(snapshotKey(shard));
       if (!stored) continue;
@@ -54,10 +55,12 @@ export async function recallFromIndex(
       const endId = cursors.reduce((most, id) => Math.max(most, id), segments.at(-1)?.endId ?? 0);
       examination.indexedEndId = Math.max(examination.indexedEndId, endId);
       examination.groups.recall(opening.groups);
+      doubtful.delete(one);
     }
   } catch {
     // A damaged index must not stop a salvage. The groups then go unnamed.
   } finally {
     await index?.close();
   }
+  return [...doubtful];
 }

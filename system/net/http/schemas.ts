@@ -1,6 +1,6 @@
 /** The bodies of the API. They check each request, and the OpenAPI document is made from them. */
 import { z } from 'zod';
-import { countSchema as count, nameSchema } from '../../../protocols/check.js';
+import { countSchema as count, listOf, nameSchema } from '../../../protocols/check.js';
 import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
 import { MAX_BATCH_MESSAGES } from '../../../protocols/limits.js';
 import { newMessageSchema, readOptionsShape } from '../../../protocols/messages.js';
@@ -26,7 +26,7 @@ export const batchItem = named('BatchItem', z.strictObject(content));
 export const newMessage = named('NewMessage', z.strictObject({ ...content, shardingKey }));
 export const newBatch = named(
   'NewBatch',
-  z.strictObject({ messages: z.array(batchItem).max(MAX_BATCH_MESSAGES), shardingKey }),
+  z.strictObject({ messages: listOf(batchItem).max(MAX_BATCH_MESSAGES), shardingKey }),
 );
 export const rawKeys = z.strictObject({
   routingKey,
@@ -58,7 +58,7 @@ export const memberPoll = named(
   }),
 );
 
-const offsets = z.array(named('Offset', offsetSchema.clone()));
+const offsets = listOf(named('Offset', offsetSchema.clone()));
 export const commit = named('Commit', z.strictObject({ offsets }));
 export const nothing = named('Nothing', z.strictObject({}));
 

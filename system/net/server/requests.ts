@@ -1,6 +1,6 @@
 /** Checks requests as network input, whatever `validation_enabled` says. */
 import { z } from 'zod';
-import { countSchema as count, nameSchema, verify } from '../../../protocols/check.js';
+import { countSchema as count, listOf, nameSchema, verify } from '../../../protocols/check.js';
 import type { Addressed, Addressee } from '../../../protocols/gateway.js';
 import { groupOptionsShape, offsetSchema } from '../../../protocols/groups.js';
 import {
@@ -18,7 +18,7 @@ import { packedPublicationsSchema, unpackPublications } from '../wire/publicatio
 import { ShortForm, shortText, type StoreReading } from '../wire/short-forms.js';
 import { unpackCommit, unpackStore } from '../wire/short-forms.js';
 
-const counts = z.array(count).max(10 * MAX_BATCH_MESSAGES);
+const counts = listOf(count).max(10 * MAX_BATCH_MESSAGES);
 const queue = z.string();
 const group = nameSchema;
 const member = shortText;
@@ -53,7 +53,7 @@ const trouble = z.strictObject({
   ...{ error, forever: z.boolean() },
   refusal: shortText.optional(),
 });
-const report = z.strictObject({ troubles: z.array(trouble).max(100), runningMs: z.number() });
+const report = z.strictObject({ troubles: listOf(trouble).max(100), runningMs: z.number() });
 
 const orchestratorSchema = z.discriminatedUnion('type', [
   event('poll', { member, patient, batches, skip: counts.optional() }),
@@ -65,10 +65,10 @@ const orchestratorSchema = z.discriminatedUnion('type', [
   }),
   event('leave', { member }),
   event('interrupt', { member }),
-  event('unread', { member, from: z.array(offsetSchema) }),
+  event('unread', { member, from: listOf(offsetSchema) }),
   event('release', place),
   event('reread', { ...place, id: count }),
-  event('sift', { member, places: z.array(z.tuple([count, count])).max(MAX_SIFTED_MESSAGES) }),
+  event('sift', { member, places: listOf(z.tuple([count, count])).max(MAX_SIFTED_MESSAGES) }),
   event('bury', { ...place, id: count, deadLetter: queue, attempts: count, error }),
   event('seek', { queue, group, to: from.unwrap() }),
   event('deleteGroup', { queue, group }),

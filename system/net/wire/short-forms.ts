@@ -3,7 +3,7 @@
  * over a list, so these two travel as lists, with a number in place of their addressee and type.
  */
 import { z } from 'zod';
-import { countSchema as count, verify } from '../../../protocols/check.js';
+import { countSchema as count, listOf, verify } from '../../../protocols/check.js';
 import { invalidRequest } from '../../../protocols/errors.js';
 import type { Commit, Offset } from '../../../protocols/groups.js';
 import type { Store } from '../../../protocols/router.js';
@@ -56,7 +56,7 @@ export function unpackStore(given: unknown, body: BodyReader, reading: StoreRead
 
 const commitSchema = z.tuple([
   shortText,
-  z.array(z.array(count).min(3, { abort: true })),
+  listOf(listOf(count).min(3)),
   count.optional(),
   z.number().nonnegative().optional(),
 ]);
