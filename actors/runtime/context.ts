@@ -69,9 +69,7 @@ export class Context<Protocol extends Exchange = never> {
       this.#send(
         to,
         request,
-        isBulky
-          ? (answer) => wake(answer, answer.type !== 'failed' && isBulky(answer as never))
-          : wake,
+        isBulky ? (answer) => wake(answer, answer.type !== 'failed' && isBulky(answer)) : wake,
       )) as Event;
     if (reply.type === 'failed') throw (reply as Failed).error;
     return reply;
