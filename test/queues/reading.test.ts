@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
+import { BULKY_SCAN_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, items, MiB, numbersOf, range, startQueue, watch } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
@@ -119,26 +119,33 @@ describe('polling', () => {
     objects: { payload: { ...fields, more: 'x'.repeat(50_000) } },
     metadata: { payload: '', metadata: fields },
   })) {
-    it(`counts ${what} four times, and gives way between large ones`, async () => {
-      const queue = (await sandbox().start({ queues: ['q'] })).queue('q');
+    it(`counts ${what} four times, and gives way between large ones (in one process)`, async () => {
+      const queue = await startWaiting();
       await queue.publishBatch(range(12).map(() => large));
-      const poll = watch(queue.subscribe().poll());
-      let turns = 0;
-      await until(() => ++turns && poll.state !== 'pending');
-      assert.equal(poll.value.messages.length, 5);
-      assert(turns >= 4, `${turns} turns`);
+      // Whoever looks at the time finds that the turn is over, however fast the machine is.
+      let looks = 0;
+      clock.elapsedMs = () => 10 * ++looks;
+      const turnsFor = async (maxBatch) => {
+        const poll = watch(queue.subscribe({ maxBatch }).poll());
+        let turns = 0;
+        await until(() => ++turns && poll.state !== 'pending');
+        return { turns, count: poll.value.messages.length };
+      };
+      const [one, most] = [await turnsFor(1), await turnsFor(12)];
+      assert.equal(most.count, 5);
+      assert(most.turns >= one.turns + 4, `${most.turns} turns, and ${one.turns} for one message`);
     });
   }
 
   it('answers the first of many polls before it has copied for the last', async () => {
     const { system, queue } = await startQueue(sandbox(), { poll_min_batch: 1 });
-    await queue.publish({ payload: 'tea' });
+    await queue.publish({ payload: 't'.repeat(BULKY_SCAN_BYTES) });
     const handled = () => nodesOf(system, 'QueueShard')[0].handled;
     const before = handled();
-    const polls = range(5000).map(() => queue.subscribe().poll());
+    const polls = range(2000).map(async () => payloadsOf(await queue.subscribe().poll())[0].length);
     await Promise.race(polls);
-    assert(handled() - before < 2500);
-    assert.deepEqual(new Set((await Promise.all(polls)).flatMap(payloadsOf)), new Set(['tea']));
+    assert(handled() - before < 1000, `${handled() - before} scans`);
+    assert.deepEqual(new Set(await Promise.all(polls)), new Set([BULKY_SCAN_BYTES]));
   });
 
   it('has only so many polls hold their copies until poll_min_batch (in one process)', async () => {
