@@ -29,7 +29,10 @@ export interface Catalog {
   readonly queues: readonly {
     readonly name: string;
     readonly disabledFilters: readonly string[];
-    /** Each of its shards has had a durable head, so one without any file is lost, and not new. */
+    /**
+     * Each of its shards has had a durable head, so one without any file is lost, and not new.
+     * Unset where that is not known, as in a catalog of 0.1.0.
+     */
     readonly started?: boolean;
   }[];
 }
@@ -122,6 +125,6 @@ export function nextCatalog(
 export function withoutDeleted(catalog: Catalog, hasFiles: (queue: string) => boolean): Catalog {
   return {
     ...catalog,
-    queues: catalog.queues.filter(({ name, started }) => started || hasFiles(name)),
+    queues: catalog.queues.filter(({ name, started }) => started !== false || hasFiles(name)),
   };
 }

@@ -107,7 +107,11 @@ export class DataDirectory {
   async adopt(settings: Settings): Promise<void> {
     if (this.#unconfirmed) return;
     const catalog = nextCatalog(this.#catalog, settings, keeperOf(settings.dataDir));
-    await onDisk('write the catalog', this.#save(catalog));
+    const known = new Set(this.queueNames);
+    const queues = catalog.queues.map((queue) =>
+      known.has(queue.name) ? queue : { ...queue, started: false },
+    );
+    await onDisk('write the catalog', this.#save({ ...catalog, queues }));
   }
 
   /** The shards have run under these settings, and all those of the `started` queues have recovered. */
@@ -150,7 +154,7 @@ export class DataDirectory {
 
   async #withoutDeleted(): Promise<Catalog | undefined> {
     const catalog = this.#catalog;
-    if (!catalog || catalog.queues.every(({ started }) => started)) return catalog;
+    if (!catalog || catalog.queues.every(({ started }) => started !== false)) return catalog;
     const stored = new Set(await this.queuesOnDisk());
     return withoutDeleted(catalog, (name) => stored.has(this.queueDirectory(name)));
   }

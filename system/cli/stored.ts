@@ -79,7 +79,7 @@ export async function readHead(directory: string): Promise<HeadReading> {
 /** The shard directories that a queue's first start was cut short of making. They have lost nothing. */
 export async function unmadeShards(dataDir: string, catalog: Catalog): Promise<Set<string>> {
   const unmade = new Set<string>();
-  for (const queue of catalog.queues.filter(({ started }) => !started)) {
+  for (const queue of catalog.queues.filter(({ started }) => started === false)) {
     for (const shard of catalog.layout.shards) {
       const path = shardDirectory(dataDir, queue.name, shard.name);
       const segments = listSegments(exists(path) ? await systemDisk.list(path) : []);

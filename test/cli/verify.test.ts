@@ -184,9 +184,18 @@ describe('spillway verify', () => {
     assert.equal((await queue.stats()).groups.g.lag, 1);
   });
 
-  function forgetStart() {
+  for (const lost of ['queues/q/core-1', 'queues/q']) {
+    it(`misses ${lost} also under a catalog that records no starts`, async () => {
+      await fill(await cli.start(CONFIG), 1, 10);
+      forgetStart('');
+      rmSync(join(cli.dataDir(), lost), { recursive: true });
+      assert.equal((await cli.run(['verify'])).status, 5);
+    });
+  }
+
+  function forgetStart(mark = ',"started":false') {
     const path = join(cli.dataDir(), 'catalog.json');
-    writeFileSync(path, readFileSync(path, 'utf8').replace(',"started":true', ''));
+    writeFileSync(path, readFileSync(path, 'utf8').replace(',"started":true', mark));
   }
 
   async function assertSalvagedWhereverCutShort() {

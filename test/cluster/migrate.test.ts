@@ -154,7 +154,7 @@ describe('spillway migrate', () => {
   it('asks for a start where the first one was cut short', async () => {
     await embed(() => undefined);
     const path = join(sandbox().dataDir, 'catalog.json');
-    writeFileSync(path, readFileSync(path, 'utf8').replace(',"started":true', ''));
+    writeFileSync(path, readFileSync(path, 'utf8').replace('"started":true', '"started":false'));
     rmSync(join(sandbox().dataDir, 'queues/q/core-1/head'));
     assertFailed(await run(migrate()), 4, /first start was cut short/);
     await embed(() => undefined);
