@@ -31,7 +31,7 @@ export const MAX_BATCH_BYTES = 256 * MiB;
 export const MAX_BATCH_MESSAGES = 100_000;
 /** A record keeps a key's length in 16 bits. */
 export const MAX_KEY_BYTES = 8 * KiB;
-/** A larger payload is checked only up to its first mistake, since zod takes 500 bytes for each. */
+/** In a larger payload, a list is checked only up to an item of a wrong type: zod takes 500 bytes for each mistake. */
 export const MAX_EXPLAINED_BYTES = 16 * KiB;
 /** Metadata sits with the keys, which every filtered scan walks. */
 export const MAX_METADATA_BYTES = 256 * KiB;

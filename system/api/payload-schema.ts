@@ -3,7 +3,8 @@ import { TO_FIRST_ISSUE } from '../../protocols/check.js';
 import { expected, invalidRequest, kindOfError, SpillwayError } from '../../protocols/errors.js';
 import { MAX_EXPLAINED_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
-import { describeIssues, wordIssue } from './payload-issues.js';
+import { quote } from '../../protocols/text.js';
+import { describeIssues } from './payload-issues.js';
 
 /** A zod schema for payloads. Publishers give its input, and readers get its output. */
 export interface PayloadSchema<Output = unknown, Input = Output> {
@@ -16,9 +17,6 @@ export const payloadSchemaSchema = z.custom<PayloadSchema>(
   "expected a schema of zod 4, which zod 3.25 has as 'zod/v4'",
 );
 
-const IN_FULL = { error: wordIssue };
-const BRIEFLY = { ...IN_FULL, ...TO_FIRST_ISSUE };
-
 /** Checks a typed handle's payloads on their way in and on their way out. */
 export class PayloadCheck {
   readonly #schema: z.ZodType;
@@ -29,14 +27,16 @@ export class PayloadCheck {
 
   /** What is stored is the payload as given, so that a transform applies once, for the reader. */
   checkOutgoing(payload: unknown, sizeBytes: number, index: number | undefined): void {
-    const what = index === undefined ? 'payload' : `payload at index ${index}`;
+    const what = (): string => (index === undefined ? 'payload' : `payload at index ${index}`);
     this.#parse(payload, what, sizeBytes <= MAX_EXPLAINED_BYTES);
   }
 
   /** Replaces a message's payload by the schema's output, or returns why it cannot. */
   parse(message: Message): SpillwayError | undefined {
     try {
-      message.payload = this.#parse(message.payload, `payload in message ${message.id}`, false);
+      const what = (): string =>
+        `payload in message ${message.id} of the shard ${quote(message.shard)}`;
+      message.payload = this.#parse(message.payload, what, false);
       return undefined;
     } catch (error) {
       const advice = 'Widen the schema, or read it through a handle without one.';
@@ -44,20 +44,19 @@ export class PayloadCheck {
     }
   }
 
-  #parse(payload: unknown, what: string, inFull: boolean): unknown {
-    let result: z.ZodSafeParseResult<unknown>;
+  #parse(payload: unknown, what: () => string, inFull: boolean): unknown {
+    let problem: string;
     try {
-      result = this.#schema.safeParse(payload, inFull ? IN_FULL : BRIEFLY);
+      const result = this.#schema.safeParse(payload, inFull ? undefined : TO_FIRST_ISSUE);
+      if (result.success) return result.data;
+      // The schema's own messages are made only now, and may throw too.
+      problem = describeIssues(this.#schema, result.error.issues);
     } catch (error) {
-      const asynchronous = error instanceof z.core.$ZodAsyncError;
-      throw invalidRequest(
-        what,
-        asynchronous
+      problem =
+        error instanceof z.core.$ZodAsyncError
           ? 'its schema is asynchronous, which is not supported'
-          : `its schema threw ${kindOfError(error)}`,
-      );
+          : `its schema threw ${kindOfError(error)}`;
     }
-    if (result.success) return result.data;
-    throw invalidRequest(what, describeIssues(this.#schema, result.error.issues));
+    throw invalidRequest(what(), problem);
   }
 }

@@ -89,7 +89,25 @@ describe('slips of the hand', () => {
       [users, { teams: [{ SECRET: 'x' }] }, /teams\[0\]\["…"\]: .*expected number/],
       [users, { SECRET: 1 }, /a key that the schema does not/],
       [z.string().transform(JSON.parse), 'SECRET', /its schema threw SyntaxError/],
-      [z.union([z.number(), z.null()]), 'SECRET', /fits no option of the union/],
+      [z.union([z.number(), z.null()]), 'SECRET', /fits no option of the union, of number or null/],
+      [
+        z.unknown().superRefine((it, context) => {
+          for (const issue of users.safeParse(it).error.issues) context.addIssue({ ...issue });
+        }),
+        { SECRET: 1 },
+        /a key that the schema does not/,
+      ],
+      [
+        z.number({ error: ({ input }) => JSON.parse(`${input}`) }),
+        'SECRET',
+        /its schema threw SyntaxError/,
+      ],
+      [
+        z.union([z.array(place), z.map(z.number(), place)]),
+        new Map([[4111, {}]]),
+        /: \["…"\]\.address: /,
+      ],
+      [z.union([z.array(place), z.record(z.string(), place)]), [{}], /: \[0\]\.address: /],
       [z.strictObject({}, { error: 'no extras' }), { SECRET: 1 }, /no extras/],
       ...[
         place.and(z.object({})),
@@ -119,5 +137,27 @@ describe('slips of the hand', () => {
       failure('INVALID_REQUEST', message)(error);
       assert.doesNotMatch(error.stack + error.cause, /SECRET/);
     }
+  });
+
+  it('explains a deep payload without unfolding all of a recursive schema', async () => {
+    const system = await sandbox().start({ queues: ['q'] });
+    let made = 0;
+    const unionOf = (arg) => {
+      assert(++made < 1000);
+      const option = (op) => z.object({ op: z.literal(op), arg: arg().optional() });
+      return z.discriminatedUnion('op', [option('a'), option('b'), option('c')]);
+    };
+    const shared = z.lazy(() => unionOf(() => shared));
+    const anew = () => z.lazy(() => unionOf(anew));
+    let payload = 1;
+    for (let depth = 0; depth < 30; depth++) payload = { op: 'c', arg: payload };
+    for (const [schema, path] of [
+      [shared, /: (arg\.){29}arg: .*expected object/],
+      [anew(), /: arg\.arg\.arg.*expected object/],
+    ])
+      await assert.rejects(
+        system.queue('q', { schema }).publish({ payload }),
+        failure('INVALID_REQUEST', path),
+      );
   });
 });
