@@ -55,7 +55,7 @@ export interface Poll extends ReadOptions {
   readonly reader?: ReaderKey;
   /** @internal See `emptyWaitMs`. */
   readonly patient?: boolean;
-  /** @internal It returns what one scan finds, so that no messages and the same cursor mean the end. */
+  /** @internal It returns what one scan of each shard finds, with `ends`. */
   readonly atOnce?: boolean;
   /** @internal Set for a reader in another process, who gets payloads as they are encoded. */
   readonly outlet?: Outlet | undefined;
@@ -80,6 +80,8 @@ export interface Polled {
   readonly batchSize?: number;
   /** @internal And the cursor after each but the last. */
   readonly cursors?: readonly string[];
+  /** @internal By shard: the position at which an `atOnce` poll found no more, if it did. */
+  readonly ends?: readonly (number | null)[] | undefined;
 }
 
 /** In the dump: a poll that has messages and waits for more. */

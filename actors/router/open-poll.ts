@@ -35,6 +35,8 @@ export class OpenPoll {
   /** By shard, like the positions. The scans fill in those that are 0. */
   readonly identities: number[];
   readonly stamps: number[];
+  /** See `Polled`. */
+  readonly ends: (number | null)[] | undefined;
   nextShard: number;
   readonly minBatch: number;
   readonly maxBatch: number;
@@ -68,6 +70,7 @@ export class OpenPoll {
     this.positions = order.selections.map((selection) => selection?.position ?? 0);
     this.identities = order.selections.map((_, shard) => from[shard]?.identity ?? 0);
     this.stamps = order.selections.map((_, shard) => from[shard]?.stampMs ?? 0);
+    this.ends = order.atOnce ? order.selections.map(() => null) : undefined;
     this.nextShard = order.firstShard;
   }
 
@@ -198,6 +201,7 @@ export class OpenPoll {
         this.positions[shard] = scanned.position;
         this.identities[shard] = scanned.identity;
         this.stamps[shard] = scanned.stampMs;
+        if (this.ends && !scanned.more) this.ends[shard] = scanned.position;
         if (scanned.full) return 'full';
         more ||= scanned.more;
       } catch (error) {

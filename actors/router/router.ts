@@ -210,7 +210,7 @@ class Router implements Behaviour<RouterProtocol> {
       batches,
     };
     const poll = yield* this.#runPoll(queue, order, shards);
-    const { identities, stamps } = poll;
+    const { identities, stamps, ends } = poll;
     const cursorAt = (index: number): string =>
       cursors.encode({
         firstShard: poll.nextShard,
@@ -227,7 +227,7 @@ class Router implements Behaviour<RouterProtocol> {
     for (let end = batchSize; end < messages.length; end += batchSize) between.push(cursorAt(end));
     poll.takeMessages();
     if (!batches) return { type: 'polled', messages, cursor };
-    return { type: 'polled', messages, cursor, batchSize, cursors: between };
+    return { type: 'polled', messages, cursor, batchSize, cursors: between, ends };
   }
 
   *#gather(request: Gather): Task<Gathered> {

@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import { checkFilter } from '../../config/topology.js';
 import { check } from '../../protocols/check.js';
-import { closedError } from '../../protocols/errors.js';
+import { closedError, SpillwayError } from '../../protocols/errors.js';
 import { type Filter, filterOf, type From, type Message } from '../../protocols/messages.js';
 import { type ReadOptions, readOptionsShape } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
 import { interruptible } from './interruptible.js';
 import { type Link, newReaderKey } from './link.js';
 import type { PayloadCheck } from './payload-schema.js';
-import { QueueEnd } from './queue-end.js';
+import { QueueEnd, type Stretch } from './queue-end.js';
 import { ReadAhead } from './read-ahead.js';
 import { Turns } from './turns.js';
 
@@ -40,9 +40,10 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
   readonly #filter: Filter;
   readonly #reader = newReaderKey();
   readonly #turns = new Turns();
-  readonly #ahead: ReadAhead<Batch>;
+  readonly #ahead: ReadAhead<Stretch>;
   readonly #unwatch: Cancel | undefined;
   #from: From;
+  #cursor: string | undefined;
   #end: QueueEnd | undefined;
   /** The batch that reached `#end` has been given out. */
   #finished = false;
@@ -58,6 +59,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     this.#filter = filterOf(this.#options);
     const { from = 'start', until, signal } = this.#options;
     this.#from = from;
+    if (typeof from === 'string' && from !== 'start' && from !== 'end') this.#cursor = from;
     checkFilter(link.queue(queue), this.#filter);
     if (signal?.aborted) this.#closed = true;
     else this.#unwatch = link.watch(signal, () => void this.close());
@@ -65,11 +67,21 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     if (from === 'end' || until) this.#turns.take(() => this.#findEnd()).catch(() => undefined);
   }
 
+  /**
+   * Goes on after the batches that have been given out, and after what a filter has passed over since.
+   * Unless `from` was a cursor, it is unset until the queue has answered.
+   */
+  get cursor(): string | undefined {
+    return this.#cursor;
+  }
+
   /** One batch. It may have no messages: after the queue's `poll_batch_timeout`, or at `until`. */
   poll(): Promise<Batch<Payload>> {
     const inTime = !this.#closed;
     return this.#turns.take(() => {
-      const cursor = inTime && this.#closed ? this.#cursor() : undefined;
+      // With an end, no messages would say that it has been reached.
+      const whole = !this.#options.until || this.#finished;
+      const cursor = inTime && this.#closed && whole ? this.#cursor : undefined;
       return cursor ? Promise.resolve({ messages: [], cursor }) : this.#poll(false);
     });
   }
@@ -101,12 +113,6 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     return this.#closed || this.#link.closed;
   }
 
-  #cursor(): string | undefined {
-    const from = this.#from;
-    if (from instanceof Date || from === 'start' || from === 'end') return undefined;
-    return this.#end?.cut({ messages: [], cursor: from }, from).cursor ?? from;
-  }
-
   async *#batches(loop: { waiting: boolean; left: boolean }): AsyncGenerator<Batch<Payload>, void> {
     let whole = this.#finished;
     while (!whole && !this.#ended()) {
@@ -119,27 +125,32 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       } finally {
         loop.waiting = false;
       }
-      if (this.#closed) break;
       whole = this.#finished;
       if (batch?.messages.length) yield batch;
     }
     // A part must not pass for all that the queue had.
-    if (this.#options.until && !whole && !loop.left) throw closedError('The subscription');
+    if (!this.#options.until || whole || loop.left) return;
+    const { signal } = this.#options;
+    const problem = 'The subscription was closed before it had read the queue to its end.';
+    throw new SpillwayError('CLOSED', problem, signal?.aborted ? { cause: signal.reason } : {});
   }
 
   async #findEnd(): Promise<void> {
     const request = { type: 'findEnd', queue: this.#queue, reader: this.#reader } as const;
     const found = await this.#link.ask('router', request);
-    if (this.#from === 'end') this.#from = found.cursor;
-    if (this.#options.until) this.#end = new QueueEnd(this.#link, this.#queue, found);
+    if (this.#from === 'end') this.#from = this.#cursor = found.cursor;
+    if (this.#options.until) this.#end = QueueEnd.of(this.#link, this.#queue, found);
   }
 
-  async #poll(patient: boolean): Promise<Batch<Payload>> {
+  async #poll(looping: boolean): Promise<Batch<Payload>> {
     if (this.#closed) throw closedError('The subscription');
     this.#link.checkOpen();
+    if (this.#finished) return { messages: [], cursor: this.#cursor! };
     if (this.#options.until && !this.#end) await this.#findEnd();
-    const polled = this.#ahead.take() ?? (await this.#request(patient));
-    const cut = this.#end?.cut(polled, this.#from);
+    const polled = this.#ahead.take() ?? (await this.#request(looping));
+    // A loop takes nothing after `close`, so the cursor must not pass this.
+    if (looping && this.#closed) throw closedError('The subscription');
+    const cut = this.#end?.cut(polled);
     const batch = cut ? { messages: cut.messages, cursor: cut.cursor } : polled;
     for (const message of this.#payloads ? batch.messages : []) {
       const failure = this.#payloads!.parse(message);
@@ -148,13 +159,22 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       throw failure;
     }
     this.#from = polled.cursor;
-    this.#finished ||= cut?.last === true;
+    this.#cursor = batch.cursor;
+    this.#end = cut?.end;
+    if (cut?.last) this.#finish();
     // With an end, an empty batch says that it has been reached.
-    if (cut && !this.#finished && batch.messages.length === 0) return this.#poll(patient);
+    if (cut && !this.#finished && batch.messages.length === 0) return this.#poll(looping);
     return batch as Batch<Payload>;
   }
 
-  async #request(patient: boolean): Promise<Batch> {
+  /** Nobody has to close a subscription that has reached its end. */
+  #finish(): void {
+    this.#finished = true;
+    this.#ahead.drop();
+    this.#unwatch?.();
+  }
+
+  async #request(patient: boolean): Promise<Stretch> {
     const { minBatch, maxBatch, until } = this.#options;
     const polled = await this.#link.askAgainAfterCrash('router', {
       type: 'poll',
@@ -168,13 +188,13 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       atOnce: until !== undefined,
       batches: this.#ahead.plan(),
     });
-    const { messages, cursor, cursors = [], batchSize = 0 } = polled;
-    const batches = cursors.map((cursor, index) => ({
+    const { messages, cursor, cursors = [], batchSize = 0, ends } = polled;
+    const batches: Stretch[] = cursors.map((cursor, index) => ({
       messages: messages.slice(index * batchSize, (index + 1) * batchSize),
       cursor,
     }));
     const rest = cursors.length > 0 ? messages.slice(cursors.length * batchSize) : messages;
-    batches.push({ messages: rest, cursor });
+    batches.push(until ? { messages: rest, cursor, ends } : { messages: rest, cursor });
     return this.#ahead.receive(batches, messages.length, batchSize);
   }
 }

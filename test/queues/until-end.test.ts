@@ -80,14 +80,86 @@ describe("a subscription until 'end'", () => {
     assert.deepEqual((await readAll(subscription)).payloads, [2, 10]);
   });
 
+  it('ends under keep_latest while keys keep changing, and has seen each', async () => {
+    const shape = fc.record({
+      keys: fc.integer({ min: 1, max: 60 }),
+      maxBatch: fc.integer({ min: 5, max: 30 }),
+      changed: fc.infiniteStream(fc.nat()),
+    });
+    const property = fc.asyncProperty(shape, ({ keys, maxBatch, changed }) =>
+      inSandbox(async (box) => {
+        const config = configOf({ deduplication_mode: 'keep_latest', poll_yield_every: 4 });
+        const queue = (await box.start(config)).queue('q');
+        const put = (n) =>
+          queue.publish({ payload: n, shardingKey: `${n}`, deduplicationKey: `${n}` });
+        await Promise.all(range(keys).map(put));
+        let batches = 0;
+        const changes = [];
+        const change = () => put(changed.next().value % keys);
+        const { payloads } = await readAll(
+          queue.subscribe({ until: 'end', maxBatch }),
+          async () => {
+            assert(++batches < 100, 'it does not end');
+            await change();
+            changes.push(change());
+          },
+        );
+        await Promise.all(changes);
+        assert.deepEqual([...new Set(payloads)], range(keys));
+      }),
+    );
+    await fc.assert(property, { seed: 6, numRuns: 15 });
+  });
+
+  it('has a cursor past all that its filter passed over', async () => {
+    const queue = await startQueue();
+    for (const matches of [0, 4, 5]) {
+      await queue.publishBatch(
+        range(matches + 3).map((n) => ({ payload: n, routingKey: n < matches ? 'r' : 's' })),
+      );
+      const subscription = queue.subscribe({ until: 'end', routingKey: 'r', maxBatch: 5 });
+      assert.equal(subscription.cursor, undefined);
+      assert.deepEqual((await readAll(subscription)).payloads, range(matches));
+      await queue.purge();
+      const next = queue.subscribe({ until: 'end', from: subscription.cursor });
+      assert.equal(next.cursor, subscription.cursor);
+      assert.deepEqual((await readAll(next)).payloads, []);
+    }
+  });
+
+  it('keeps its cursor before a batch that a closed loop did not get', async () => {
+    const queue = await startQueue();
+    await queue.publishBatch(items(range(5)));
+    const subscription = queue.subscribe({ until: 'end', maxBatch: 2 });
+    const iterator = subscription[Symbol.asyncIterator]();
+    const { value } = await iterator.next();
+    const dropped = assert.rejects(iterator.next(), failure('CLOSED'));
+    await Promise.resolve();
+    await Promise.all([dropped, subscription.close()]);
+    assert.equal(subscription.cursor, value.cursor);
+  });
+
+  it('reads no more after the end, and lets go of its signal', async () => {
+    const queue = await startQueue({ deduplication_mode: 'keep_latest' });
+    await queue.publishBatch(items(range(3)));
+    const stop = new AbortController();
+    const subscription = queue.subscribe({ until: 'end', signal: stop.signal });
+    const { cursor } = await readAll(subscription);
+    await queue.publish({ payload: 3 });
+    stop.abort();
+    assert.deepEqual(await subscription.poll(), { messages: [], cursor });
+  });
+
   it('fails if it is closed before the end, unless its reader has left', async () => {
     const system = await sandbox().start(configOf());
     const queue = system.queue('q');
     await queue.publishBatch(items(range(5)));
     const subscribe = (options) => queue.subscribe({ until: 'end', maxBatch: 1, ...options });
     const stop = new AbortController();
-    const aborted = readAll(subscribe({ signal: stop.signal }), () => stop.abort());
-    await assert.rejects(aborted, failure('CLOSED'));
+    const aborted = readAll(subscribe({ signal: stop.signal }), () => stop.abort('late'));
+    await assert.rejects(aborted, { code: 'CLOSED', message: /before it had read/, cause: 'late' });
+    const resumed = subscribe({ from: (await subscribe().poll()).cursor });
+    await Promise.all([assert.rejects(resumed.poll(), failure('CLOSED')), resumed.close()]);
     assert.equal((await Readable.from(subscribe()).take(2).toArray()).length, 2);
     const iterator = subscribe()[Symbol.asyncIterator]();
     const [waiting] = await Promise.all([iterator.next(), iterator.return()]);

@@ -100,7 +100,7 @@ export async function run(queue: string, options: Options): Promise<void> {
     }
   };
   const read = async (stopped: AbortSignal): Promise<void> => {
-    const end = follow ? undefined : new QueueEnd(link, queue, await link.ask('router', findEnd));
+    let end = follow ? undefined : QueueEnd.of(link, queue, await link.ask('router', findEnd));
     if (from === 'end') {
       from = (await link.ask('router', findEnd)).cursor;
       remark('Waiting for new messages. --from start shows the stored ones too.');
@@ -108,7 +108,8 @@ export async function run(queue: string, options: Options): Promise<void> {
     let left = options.count ?? Infinity;
     for (let next: Promise<Polled> | undefined; !stopped.aborted;) {
       const batch: Polled = await (next ?? poll(from, left));
-      const cut = end?.cut(batch, from);
+      const cut = end?.cut(batch);
+      end = cut?.end;
       const { messages } = cut ?? batch;
       left = cut?.last ? 0 : left - messages.length;
       from = batch.cursor;
