@@ -248,6 +248,16 @@ describe('spillway verify', () => {
     await assertSalvagedWhereverCutShort();
   });
 
+  it('does so too where a crash left the next segment without its opening', async () => {
+    await fill(await cli.start(CONFIG), 2, 10);
+    const [{ path }] = segmentsIn(cli.dataDir());
+    truncateSync(path, readFileSync(path).indexOf('<5>'));
+    const { last } = parseSegmentName(basename(path));
+    const next = formatSegmentName({ first: last + 1, last: last + 1, generation: 0 });
+    writeFileSync(join(path, '..', next), segmentHeader());
+    await assertSalvagedWhereverCutShort();
+  });
+
   it('brings back no group that was deleted after a salvage had been cut short', async () => {
     await fill(await cli.start(CONFIG), 2, 10);
     cpSync(join(cli.dataDir(), 'index'), join(cli.dataDir(), 'damaged/index'), { recursive: true });
@@ -262,16 +272,6 @@ describe('spillway verify', () => {
     for (const early of segmentsIn(cli.dataDir()).slice(0, -1)) rmSync(early.path);
     await cli.output(['verify', '--salvage']);
     assert.deepEqual(Object.keys((await (await cli.start(CONFIG)).queue('q').stats()).groups), []);
-  });
-
-  it('does so too where a crash left the next segment without its opening', async () => {
-    await fill(await cli.start(CONFIG), 2, 10);
-    const [{ path }] = segmentsIn(cli.dataDir());
-    truncateSync(path, readFileSync(path).indexOf('<5>'));
-    const { last } = parseSegmentName(basename(path));
-    const next = formatSegmentName({ first: last + 1, last: last + 1, generation: 0 });
-    writeFileSync(join(path, '..', next), segmentHeader());
-    await assertSalvagedWhereverCutShort();
   });
 
   for (const [lost, harm, kept] of [

@@ -12,6 +12,7 @@ import { requireProgram } from '../inspect/support.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { items, MiB, range, THREE_SHARDS, watch } from '../support/queues.js';
+import { payloadsOf } from '../support/reading.js';
 import { nodesOf, until } from '../support/sandbox.js';
 import { HttpClient, refused, Wire } from './http-client.js';
 import { headersOf } from './interfaces.js';
@@ -33,7 +34,6 @@ const worker = (...queues) => ({
 });
 const USERS = { credentials: { users: { ann: worker('jobs', 'planned'), bob: worker('jobs') } } };
 
-const payloadsOf = ({ messages }) => messages.map(({ payload }) => payload);
 const openPolls = (sw) => nodesOf(sw, 'Router')[0].details.polls;
 const memberships = (sw) => nodesOf(sw, 'Gateway')[0].details.memberships;
 const receiving = (sw) =>

@@ -5,13 +5,13 @@ import { READ_AHEAD_MS } from '../../protocols/limits.js';
 import { assignment, groupDetails, lagOf, nextBatch, publishNumbers } from '../groups/support.js';
 import { range, sorted, TWO_SHARDS } from '../groups/support.js';
 import { ManualClock } from '../support/manual-clock.js';
+import { payloadsOf } from '../support/reading.js';
 import { failure, until } from '../support/sandbox.js';
 import { useNetwork } from './support.js';
 
 const BATCH = 10;
 /** By this many polls, a reader has batches that it has not asked for. */
 const AHEAD = 24;
-const payloadsOf = ({ messages }) => messages.map(({ payload }) => payload);
 
 describe('a reader with a backlog', () => {
   const net = useNetwork();

@@ -2,10 +2,8 @@ import assert from 'node:assert/strict';
 import { BULKY_SCAN_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, items, MiB, numbersOf, range, startQueue, watch } from '../support/queues.js';
-import { readAll, readPayloads } from '../support/reading.js';
+import { payloadsOf, readAll, readPayloads } from '../support/reading.js';
 import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
-
-const payloadsOf = ({ messages }) => messages.map(({ payload }) => payload);
 
 describe('polling', () => {
   const sandbox = useSandbox();
@@ -119,7 +117,13 @@ describe('polling', () => {
     objects: { payload: { ...fields, more: 'x'.repeat(50_000) } },
     metadata: { payload: '', metadata: fields },
   })) {
-    it(`counts ${what} four times, and gives way between large ones (in one process)`, async () => {
+    it(`counts ${what} four times`, async () => {
+      const queue = (await sandbox().start({ queues: ['q'] })).queue('q');
+      await queue.publishBatch(range(12).map(() => large));
+      assert.equal((await queue.subscribe().poll()).messages.length, 5);
+    });
+
+    it(`gives way between messages with large ${what} (in one process)`, async () => {
       const queue = await startWaiting();
       await queue.publishBatch(range(12).map(() => large));
       // Whoever looks at the time finds that the turn is over, however fast the machine is.

@@ -2,9 +2,8 @@ import assert from 'node:assert/strict';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { items, range, THREE_SHARDS } from '../support/queues.js';
+import { payloadsOf } from '../support/reading.js';
 import { failure, inSandbox, useSandbox } from '../support/sandbox.js';
-
-const payloadsOf = ({ messages }) => messages.map(({ payload }) => payload);
 
 describe("a subscription until 'end'", () => {
   const sandbox = useSandbox();

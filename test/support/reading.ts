@@ -12,3 +12,7 @@ export async function readAll(queue, options = {}) {
 export async function readPayloads(queue, options) {
   return (await readAll(queue, options)).map(({ payload }) => payload);
 }
+
+export function payloadsOf({ messages }) {
+  return messages.map(({ payload }) => payload);
+}
