@@ -31,10 +31,15 @@ export interface Catalog {
     readonly disabledFilters: readonly string[];
     /**
      * Each of its shards has had a durable head, so one without any file is lost, and not new.
-     * Unset where that is not known, as in a catalog of 0.1.0.
+     * Unset in a catalog of 0.1.0.
      */
     readonly started?: boolean;
   }[];
+}
+
+/** Where that is not known, a loss must not pass for a new queue. */
+export function hasStarted({ started }: Catalog['queues'][number]): boolean {
+  return started !== false;
 }
 
 export function parseCatalog(text: string, path: string): Catalog {
@@ -125,6 +130,6 @@ export function nextCatalog(
 export function withoutDeleted(catalog: Catalog, hasFiles: (queue: string) => boolean): Catalog {
   return {
     ...catalog,
-    queues: catalog.queues.filter(({ name, started }) => started !== false || hasFiles(name)),
+    queues: catalog.queues.filter((queue) => hasStarted(queue) || hasFiles(queue.name)),
   };
 }

@@ -8,6 +8,7 @@ import type { Claim, Disk, Index, Ports } from '../protocols/ports.js';
 import { quote } from '../protocols/text.js';
 import {
   type Catalog,
+  hasStarted,
   keeperOf,
   layoutChanged,
   nextCatalog,
@@ -154,7 +155,7 @@ export class DataDirectory {
 
   async #withoutDeleted(): Promise<Catalog | undefined> {
     const catalog = this.#catalog;
-    if (!catalog || catalog.queues.every(({ started }) => started !== false)) return catalog;
+    if (!catalog || catalog.queues.every(hasStarted)) return catalog;
     const stored = new Set(await this.queuesOnDisk());
     return withoutDeleted(catalog, (name) => stored.has(this.queueDirectory(name)));
   }
@@ -198,7 +199,7 @@ export class DataDirectory {
 
   #take(catalog: Catalog): void {
     this.#catalog = catalog;
-    this.#started = new Set(catalog.queues.flatMap(({ name, started }) => (started ? [name] : [])));
+    this.#started = new Set(catalog.queues.filter(hasStarted).map(({ name }) => name));
   }
 
   async #markStarted(names: ReadonlySet<string>, started: boolean): Promise<void> {

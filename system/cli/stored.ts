@@ -9,7 +9,7 @@ import { QUEUES } from '../../protocols/files.js';
 import { encodeName } from '../../protocols/names.js';
 import { isLockName } from '../adapters/directory-lock.js';
 import { systemDisk } from '../adapters/disk.js';
-import { type Catalog, parseCatalog, withoutDeleted } from '../catalog.js';
+import { type Catalog, hasStarted, parseCatalog, withoutDeleted } from '../catalog.js';
 import { CATALOG, UNFINISHED_BACKUP, unfinishedBackup } from '../data-directory.js';
 
 /** The root of a new file system has this. */
@@ -79,7 +79,7 @@ export async function readHead(directory: string): Promise<HeadReading> {
 /** The shard directories that a queue's first start was cut short of making. They have lost nothing. */
 export async function unmadeShards(dataDir: string, catalog: Catalog): Promise<Set<string>> {
   const unmade = new Set<string>();
-  for (const queue of catalog.queues.filter(({ started }) => started === false)) {
+  for (const queue of catalog.queues.filter((one) => !hasStarted(one))) {
     for (const shard of catalog.layout.shards) {
       const path = shardDirectory(dataDir, queue.name, shard.name);
       const segments = listSegments(exists(path) ? await systemDisk.list(path) : []);

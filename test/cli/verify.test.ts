@@ -190,6 +190,7 @@ describe('spillway verify', () => {
       forgetStart('');
       rmSync(join(cli.dataDir(), lost), { recursive: true });
       assert.equal((await cli.run(['verify'])).status, 5);
+      await assert.rejects((await cli.start(CONFIG)).queue('q').stats(), { code: 'CORRUPT' });
     });
   }
 
