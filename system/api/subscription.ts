@@ -148,8 +148,9 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     if (this.#finished) return { messages: [], cursor: this.#cursor! };
     if (this.#options.until && !this.#end) await this.#findEnd();
     const polled = this.#ahead.take() ?? (await this.#request(looping));
-    // A loop takes nothing after `close`, so the cursor must not pass this.
-    if (looping && this.#closed) throw closedError('The subscription');
+    // A loop takes nothing after `close`, so the cursor must not pass these.
+    if (looping && this.#closed && polled.messages.length > 0)
+      throw closedError('The subscription');
     const cut = this.#end?.cut(polled);
     const batch = cut ? { messages: cut.messages, cursor: cut.cursor } : polled;
     for (const message of this.#payloads ? batch.messages : []) {

@@ -64,6 +64,17 @@ describe('filters', () => {
     await fc.assert(property, { seed: 7, numRuns: 100 });
   });
 
+  it('leave a closed loop with a cursor past what they passed over', async () => {
+    const { queue } = await startQueue(sandbox());
+    await queue.publishBatch(range(50).map((payload) => ({ payload, routingKey: 'other' })));
+    const subscription = queue.subscribe({ routingKey: 'wanted' });
+    const waiting = subscription[Symbol.asyncIterator]().next();
+    await queue.stats();
+    await subscription.close();
+    assert.equal((await waiting).done, true);
+    assert.deepEqual(await readAll(queue, { from: subscription.cursor }), []);
+  });
+
   it('read only the blocks that may match', async () => {
     const faulty = new FaultyDisk();
     const first = await startQueue(sandbox(), {}, {}, { disk: faulty.disk });
