@@ -42,7 +42,7 @@ export class OpenPoll {
   readonly maxBatch: number;
   sizeBytes = 0;
   /** When it first had messages, but too few. */
-  shortSinceMs: number | undefined;
+  shortSinceMs: number | undefined = undefined;
   /** See `Gathered`. */
   trickled = false;
   #weightBytes = 0;
@@ -96,16 +96,16 @@ export class OpenPoll {
     return messages;
   }
 
-  /** By shard: where a reader stands who has had the messages before `index`. */
-  positionsAt(index: number): number[] {
-    const { messages, layout } = this;
-    const positions = this.positions.slice();
-    for (let later = messages.length - 1; later >= index; later--) {
-      const { shard, id } = messages[later]!;
-      if (later > index && messages[later - 1]!.shard === shard) continue;
-      positions[layout.shards.findIndex(({ name }) => name === shard)] = id;
+  /** By shard: where a reader stands after each of its batches but the last. */
+  positionsBetween(): number[][] {
+    const between: number[][] = [];
+    let { positions } = this;
+    for (let end = this.messages.length; end > this.maxBatch;) {
+      const start = end - (end % this.maxBatch || this.maxBatch);
+      between.push((positions = this.#positionsBefore(start, end, positions)));
+      end = start;
     }
-    return positions;
+    return between.reverse();
   }
 
   *run(): Task {
@@ -114,8 +114,20 @@ export class OpenPoll {
     const { length } = this.messages;
     const rest = length % this.maxBatch;
     if (length < this.maxBatch || rest === 0 || rest >= this.minBatch) return;
-    this.positions = this.positionsAt(length - rest);
+    this.positions = this.#positionsBefore(length - rest, length, this.positions);
     this.messages.length -= rest;
+  }
+
+  /** Steps back over the messages from `start` up to `end`, from the positions that are `behind` them. */
+  #positionsBefore(start: number, end: number, behind: readonly number[]): number[] {
+    const { messages, layout } = this;
+    const positions = behind.slice();
+    for (let index = end - 1; index >= start; index--) {
+      const { shard, id } = messages[index]!;
+      if (index > start && messages[index - 1]!.shard === shard) continue;
+      positions[layout.shards.findIndex(({ name }) => name === shard)] = id;
+    }
+    return positions;
   }
 
   *#collect(): Task {

@@ -211,23 +211,21 @@ class Router implements Behaviour<RouterProtocol> {
     };
     const poll = yield* this.#runPoll(queue, order, shards);
     const { identities, stamps, ends } = poll;
-    const cursorAt = (index: number): string =>
+    const cursorAt = (positions: readonly number[]): string =>
       cursors.encode({
         firstShard: poll.nextShard,
         notBeforeMs,
-        shards: poll.positionsAt(index).map((position, shard) => ({
+        shards: positions.map((position, shard) => ({
           identity: identities[shard]!,
           position,
           stampMs: stamps[shard]!,
         })),
       });
-    const { maxBatch: batchSize, messages } = poll;
-    const cursor = cursorAt(messages.length);
-    const between: string[] = [];
-    for (let end = batchSize; end < messages.length; end += batchSize) between.push(cursorAt(end));
-    poll.takeMessages();
+    const cursor = cursorAt(poll.positions);
+    const between = poll.positionsBetween().map(cursorAt);
+    const messages = poll.takeMessages();
     if (!batches) return { type: 'polled', messages, cursor };
-    return { type: 'polled', messages, cursor, batchSize, cursors: between, ends };
+    return { type: 'polled', messages, cursor, batchSize: poll.maxBatch, cursors: between, ends };
   }
 
   *#gather(request: Gather): Task<Gathered> {
