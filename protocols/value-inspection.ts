@@ -25,7 +25,7 @@ function startsWithDigit(key: string): boolean {
  */
 export class ValueInspection {
   /** Data in the last value that msgpackr would change in silence, in the words of an error. */
-  altered: string | undefined;
+  altered: string | undefined = undefined;
   hasMap = false;
   /** An object has numbers for keys. Hardly two are of one shape, which msgpackr's records are for. */
   hasNumberedFields = false;

@@ -1,4 +1,4 @@
-import { hasCode, SpillwayError } from '../../protocols/errors.js';
+import { SpillwayError } from '../../protocols/errors.js';
 import type { Offset } from '../../protocols/groups.js';
 import { Chore } from '../runtime/chore.js';
 import { Signal, type Task } from '../runtime/task.js';
@@ -50,9 +50,10 @@ export class Committer {
 
   /** No partition is granted anew while a commit of it is under way. */
   *commit(holdings: readonly Holding[], offsets: readonly Offset[]): Task {
+    const all = this.roster.holdings;
     for (const holding of holdings) holding.commitsUnderWay += 1;
     try {
-      yield* this.#store(offsets, this.roster.holdings);
+      if (!(yield* this.stored.commit(offsets))) yield* this.#storeAgain(offsets, all);
       holdings.forEach((holding, index) => this.gauge.committed(holding.commit(offsets[index]!)));
     } finally {
       for (const holding of holdings) holding.commitsUnderWay -= 1;
@@ -80,22 +81,10 @@ export class Committer {
     if (topology().queues.has(queue)) yield* scope.tolerate(this.#commitIdle());
   }
 
-  *#store(offsets: readonly Offset[], all: readonly Holding[]): Task {
-    if (yield* this.#tryToStore(offsets)) return;
+  *#storeAgain(offsets: readonly Offset[], all: readonly Holding[]): Task {
     yield* this.stored.reinstate(all);
-    if (yield* this.#tryToStore(offsets)) return;
+    if (yield* this.stored.commit(offsets)) return;
     throw new SpillwayError('UNAVAILABLE', 'A shard has moved during the commit. Try again.');
-  }
-
-  /** False if a shard lacks the group. */
-  *#tryToStore(offsets: readonly Offset[]): Task<boolean> {
-    try {
-      yield* this.stored.commit(offsets);
-      return true;
-    } catch (error) {
-      if (!hasCode(error, 'INVALID_REQUEST')) throw error;
-      return false;
-    }
   }
 
   *#commitIdle(): Task {

@@ -258,7 +258,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     member.setProcessing(false);
     yield* this.#committer.commit(holdings, request.offsets);
     // A commit of part of a batch, or of an earlier one, starts the member's time anew.
-    if (!member.poll) member.setProcessing([...member.holdings].some(({ settled }) => !settled));
+    if (!member.poll) member.setProcessing(!member.settled);
     return { type: 'committed' };
   }
 
@@ -267,7 +267,7 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
     if (member.poll) throw invalidRequest('event', 'unread has to come before the next poll');
     for (const { partition, epoch, position } of request.from)
       this.#roster.held(member, partition, epoch)?.unread(position);
-    if ([...member.holdings].every(({ settled }) => settled)) member.setProcessing(false);
+    if (member.settled) member.setProcessing(false);
     this.#roster.reconcile();
   }
 

@@ -14,8 +14,8 @@ export type HoldingState = 'vacant' | 'held' | 'revoked';
 /** One partition in one group: who has it, who should, and how far it has come. */
 export class Holding {
   state: HoldingState = 'vacant';
-  holder: Member | undefined;
-  target: Member | undefined;
+  holder: Member | undefined = undefined;
+  target: Member | undefined = undefined;
   epoch = 0;
   /** Where the holder's next poll starts. */
   delivered: number;

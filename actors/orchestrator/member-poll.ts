@@ -15,6 +15,11 @@ interface Reading {
   readonly ids: number[];
 }
 
+/** Stands apart, so that V8 compiles it after the first poll and keeps it when the rest changes. */
+function noteIds(messages: readonly GroupMessage[], byPartition: readonly Reading[]): void {
+  for (const { partition, id } of messages) byPartition[partition]!.ids.push(id);
+}
+
 /** One poll of one member. It follows the member's partitions as they change under it. */
 export class MemberPoll {
   interrupted = false;
@@ -124,7 +129,7 @@ export class MemberPoll {
       messages = messages.filter(({ partition }) => byPartition[partition]);
       this.#restarted = true;
     }
-    for (const { partition, id } of messages) byPartition[partition]!.ids.push(id);
+    noteIds(messages, byPartition);
     const offsets: Offset[] = [];
     for (const { holding, epoch, ids } of kept) {
       const { id: partition, shard } = holding.partition;

@@ -13,12 +13,12 @@ export class Member {
   readonly pacer = new Pacer();
   readonly maxProcessingMs: number;
   /** Both count only time in which the event loop ran. Unset until the next tick starts them. */
-  silentMs: number | undefined;
-  processingMs: number | undefined;
+  silentMs: number | undefined = undefined;
+  processingMs: number | undefined = undefined;
   /** It has a batch, and has neither committed it nor polled again. */
   processing = false;
-  report: WorkReport | undefined;
-  poll: MemberPoll | undefined;
+  report: WorkReport | undefined = undefined;
+  poll: MemberPoll | undefined = undefined;
   nextShard = 0;
   gone = false;
 
@@ -39,6 +39,12 @@ export class Member {
 
   get partitions(): number[] {
     return this.active.map(({ partition }) => partition.id).sort((left, right) => left - right);
+  }
+
+  /** It has committed all that it was given. */
+  get settled(): boolean {
+    for (const holding of this.holdings) if (!holding.settled) return false;
+    return true;
   }
 
   /** Why the membership has to end, if it has to. */

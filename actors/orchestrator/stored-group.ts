@@ -103,7 +103,18 @@ export class StoredGroup {
     yield* this.#record(this.#states.map(() => note));
   }
 
-  commit(offsets: readonly Offset[]): Task {
+  /** False if a shard lacks the group. */
+  *commit(offsets: readonly Offset[]): Task<boolean> {
+    try {
+      yield* this.#record(this.#notesOf(offsets));
+      return true;
+    } catch (error) {
+      if (!hasCode(error, 'INVALID_REQUEST')) throw error;
+      return false;
+    }
+  }
+
+  #notesOf(offsets: readonly Offset[]): CommitNote[] {
     const { group: name, topology } = this.tools;
     const { partitions } = topology();
     const notes: CommitNote[] = [];
@@ -114,7 +125,7 @@ export class StoredGroup {
       note.positions.push([partition, position]);
       if (done) for (const id of done) (note.done ??= []).push([partition, id]);
     }
-    return this.#record(notes);
+    return notes;
   }
 
   *markRedriven(mark: RedriveMark): Task {
@@ -183,12 +194,13 @@ export class StoredGroup {
   }
 
   /** By shard. */
-  *#record(notes: readonly (GroupNote | undefined)[]): Task {
+  #record(notes: readonly (GroupNote | undefined)[]): Task<unknown> {
     const { scope } = this.tools;
     const { shards } = queueOf(this.tools);
-    const asks = notes.map(
-      (note, shard) => note && scope.ask(shards[shard]!, { type: 'record', note }),
+    const asks: Task<unknown>[] = [];
+    notes.forEach(
+      (note, shard) => note && asks.push(scope.ask(shards[shard]!, { type: 'record', note })),
     );
-    yield* scope.all(asks.filter((ask) => ask !== undefined));
+    return scope.all(asks);
   }
 }

@@ -32,7 +32,7 @@ export interface Runnable {
  */
 export class Scheduler {
   /** The actor whose event is being handled. */
-  current: Runnable | undefined;
+  current: Runnable | undefined = undefined;
   readonly #line = new Denque<Runnable>();
   /** Work that has given way, and goes on once the event loop has turned. */
   readonly #parked: { readonly actor: Runnable; readonly resume: () => void }[] = [];

@@ -15,7 +15,7 @@ const fstat = promisify(fs.fstat);
 /** A locked directory that watches whether its lock and its open files are still there. */
 export class Guard implements Claim {
   readonly path: string;
-  lost: SpillwayError | undefined;
+  lost: SpillwayError | undefined = undefined;
   /** A look waits for a busy thread pool, which inline writes do not. */
   overdue = false;
   readonly #lockFile: NonNullable<Claim['lockFile']>;

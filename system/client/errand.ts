@@ -21,14 +21,14 @@ export class Errand {
   sent = false;
   settled = false;
   /** When it went out on a line that then broke, so that it may have taken effect. */
-  lostAtMs: number | undefined;
+  lostAtMs: number | undefined = undefined;
   sentAtMs = 0;
   /** When it is given up. Set once it has had to wait for a line. */
   dueMs = Infinity;
   /** Its reader has closed, so it does not wait for another line. */
   withdrawn = false;
   /** For publications that have no origin of their own: their place among this producer's. */
-  numbering: Pick<Origin, 'sequence' | 'turn'> | undefined;
+  numbering: Pick<Origin, 'sequence' | 'turn'> | undefined = undefined;
 
   constructor(
     readonly id: number,

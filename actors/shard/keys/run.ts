@@ -28,7 +28,7 @@ export class Run implements RunSummary {
   /** By stripe: those that are in RAM. */
   blooms: (Uint8Array | undefined)[] = [];
   /** Its entries, for as long as the index does not have them. */
-  unwritten: Map<string, Uint8Array> | undefined;
+  unwritten: Map<string, Uint8Array> | undefined = undefined;
   readonly path: string;
 
   constructor(runsPath: string, summary: RunSummary) {

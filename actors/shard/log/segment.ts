@@ -58,7 +58,7 @@ export class Segment implements SegmentSummary {
   addressedMessages = 0;
 
   /** Unset under `wal.mode: none`. */
-  file: StoredFile | undefined;
+  file: StoredFile | undefined = undefined;
   syncedBytes = 0;
   /** Unset while only the index has them. */
   blocks: Block[] | undefined = [];

@@ -33,7 +33,8 @@ export class Matcher {
     this.#notBeforeMs = selection.notBeforeMs ?? -Infinity;
     if (!selection.group) return;
     if (selection.group.done?.length) this.#done = new Set(selection.group.done);
-    this.#positions = partitions.map(() => Infinity);
+    // `map` gives another kind of array once V8 has compiled it, which would undo the hot loop's code.
+    this.#positions = new Array<number>(partitions.length).fill(Infinity);
     this.#partitionBits = 0;
     for (const [partition, position] of selection.group.positions) {
       const index = firstIndex(partitions, ({ id }) => id >= partition);

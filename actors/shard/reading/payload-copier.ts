@@ -13,6 +13,7 @@ export class PayloadCopier {
   /** Of the payload that was taken last. */
   slab = NO_SLAB;
   #usedBytes = 0;
+  #capacityBytes = 0;
   /** Below `#usedBytes` by the range that has yet to be copied. */
   #copiedBytes = 0;
   readonly #ranges = new RangeJoiner<Slab>((source, start, end) => {
@@ -20,15 +21,21 @@ export class PayloadCopier {
     this.#copiedBytes += end - start;
   });
 
-  /** Where the slab has the bytes after the next `flush`. `expected` more like them may follow. */
-  take(source: Slab, start: number, end: number, expected: number): number {
+  hasRoom(sizeBytes: number): boolean {
+    return this.#usedBytes + sizeBytes <= this.#capacityBytes;
+  }
+
+  /** Begins a slab for a payload, and for the `expected` ones like it that may follow. */
+  makeRoom(sizeBytes: number, expected: number): void {
+    this.flush();
+    this.#capacityBytes = Math.max(sizeBytes, Math.min(MAX_SLAB_BYTES, sizeBytes * expected));
+    this.slab = new Slab(Buffer.allocUnsafe(this.#capacityBytes));
+    this.#usedBytes = this.#copiedBytes = 0;
+  }
+
+  /** Where the slab has the bytes after the next `flush`. */
+  take(source: Slab, start: number, end: number): number {
     const sizeBytes = end - start;
-    if (this.#usedBytes + sizeBytes > this.slab.bytes.length) {
-      this.flush();
-      const slabBytes = Math.max(sizeBytes, Math.min(MAX_SLAB_BYTES, sizeBytes * expected));
-      this.slab = new Slab(Buffer.allocUnsafe(slabBytes));
-      this.#usedBytes = this.#copiedBytes = 0;
-    }
     this.#ranges.add(source, start, end);
     this.#usedBytes += sizeBytes;
     return this.#usedBytes - sizeBytes;

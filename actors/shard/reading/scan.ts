@@ -110,9 +110,12 @@ class Batch implements Visitor {
     const { slab: block, kind, payloadStart, payloadEnd } = record;
     const { encoded } = this.scan;
     if (!encoded && kind !== PayloadKind.bytes) return block.decode(kind, payloadStart, payloadEnd);
-    const start = this.#copier.take(block, payloadStart, payloadEnd, this.#expected(record));
-    const end = start + payloadEnd - payloadStart;
-    const { slab } = this.#copier;
+    const copier = this.#copier;
+    const sizeBytes = payloadEnd - payloadStart;
+    if (!copier.hasRoom(sizeBytes)) copier.makeRoom(sizeBytes, this.#expected(record));
+    const start = copier.take(block, payloadStart, payloadEnd);
+    const end = start + sizeBytes;
+    const { slab } = copier;
     return encoded ? new EncodedPayload(kind, slab, start, end) : slab.view(start, end);
   }
 }

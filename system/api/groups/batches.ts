@@ -17,20 +17,28 @@ export function cutIntoBatches(term: Term, polled: GroupPolled): PolledBatch[] {
   for (const { partition, position } of offsets) positions[partition] = position;
   const batches: PolledBatch[] = [];
   for (let end = messages.length; end > 0;) {
-    const start = (Math.ceil(end / batchSize) - 1) * batchSize;
-    const later = positions.slice();
-    for (let index = end - 1; index >= start; index--)
-      positions[messages[index]!.partition] = messages[index]!.id;
-    batches.push({
-      term,
-      messages: messages.slice(start, end),
-      offsets: offsets
-        .filter(({ partition }) => positions[partition] !== later[partition])
-        .map(({ partition, epoch }) => ({ partition, epoch, position: later[partition]! })),
-    });
-    end = start;
+    const batch = messages.slice(end - (end % batchSize || batchSize), end);
+    batches.push({ term, messages: batch, offsets: stepBack(batch, offsets, positions) });
+    end -= batch.length;
   }
   return batches.reverse();
+}
+
+/** Moves `positions`, by partition, from behind a batch to before it, and returns the batch's offsets. */
+function stepBack(
+  batch: readonly GroupMessage[],
+  polled: readonly Offset[],
+  positions: number[],
+): Offset[] {
+  const behind = positions.slice();
+  for (let index = batch.length - 1; index >= 0; index--)
+    positions[batch[index]!.partition] = batch[index]!.id;
+  const offsets: Offset[] = [];
+  for (const { partition, epoch } of polled) {
+    const position = behind[partition]!;
+    if (position !== positions[partition]) offsets.push({ partition, epoch, position });
+  }
+  return offsets;
 }
 
 /** Where each partition begins in these batches. */

@@ -116,7 +116,9 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     if (membership.closed) throw closedError('The member');
     for (let setbacks = 0; ; setbacks++) {
       try {
-        return await this.#toBatch(this.#ahead.take() ?? (await this.#request(patient)));
+        const batch = this.#ahead.take() ?? (await this.#request(patient));
+        if (this.#payloads) await this.#parse(batch, this.#payloads);
+        return this.#toBatch(batch);
       } catch (error) {
         if (membership.closed) return { messages: [], commit: () => Promise.resolve() };
         const setback = hasCode(error, 'FENCED', 'UNAVAILABLE') && !this.#link.outlasts(error);
@@ -145,14 +147,17 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
       .catch(() => this.#membership.leave('restart', term));
   }
 
-  async #toBatch({ term, messages, offsets }: PolledBatch): Promise<GroupBatch<Payload>> {
-    for (const message of this.#payloads ? messages : []) {
-      const failure = this.#payloads!.parse(message);
+  async #parse({ messages }: PolledBatch, payloads: PayloadCheck): Promise<void> {
+    for (const message of messages) {
+      const failure = payloads.parse(message);
       if (!failure) continue;
       // The next poll would go on behind this batch, and its commit would cover it.
       await this.#membership.leave('restart');
       throw failure;
     }
+  }
+
+  #toBatch({ term, messages, offsets }: PolledBatch): GroupBatch<Payload> {
     let committed = offsets.length === 0;
     const commit = async (part?: unknown): Promise<void> => {
       // Whoever names a message or an offset does not mean to commit those after it.

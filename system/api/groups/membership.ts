@@ -24,7 +24,7 @@ export class Term {
   stampMs = 0;
   /** It ended with its connection, and for no fault of its own. */
   cutOff = false;
-  cancelSync: Cancel | undefined;
+  cancelSync: Cancel | undefined = undefined;
   readonly joined: Promise<Term>;
 
   constructor(
