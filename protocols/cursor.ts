@@ -1,6 +1,7 @@
 /**
  * A cursor is base64url of: a version, the shard to read first, the earliest time wanted, each
- * shard's identity, position and stamp, and a CRC-32 that is seeded by the queue's name.
+ * shard's identity, position and stamp, and a CRC-32 that is seeded by the queue's name. `START`
+ * has no stamp, and has its `neededId` there.
  */
 import { crc32 } from 'node:zlib';
 import { SpillwayError } from './errors.js';
@@ -16,10 +17,18 @@ const MAX_NUMBER = 2 ** (8 * NUMBER_BYTES) - 1;
 const SHARD_BYTES = 4 + 2 * NUMBER_BYTES;
 const CHECKSUM_BYTES = 4;
 
+export interface CursorPosition extends StampedPosition {
+  /**
+   * With `START`: where the shard ended when the reader got its first cursor. Older messages may
+   * be dropped before it comes to this shard, and later ones are a loss to be reported.
+   */
+  readonly neededId?: number | undefined;
+}
+
 export interface Cursor {
   readonly firstShard: number;
   readonly notBeforeMs: number;
-  readonly shards: readonly StampedPosition[];
+  readonly shards: readonly CursorPosition[];
 }
 
 export const START_AGAIN = "Read again from 'start', 'end' or a Date.";
@@ -63,12 +72,12 @@ export class CursorCodec {
     bytes.writeUInt8(FORMAT_VERSION, 0);
     bytes.writeUInt8(firstShard, 1);
     let offset = bytes.writeDoubleLE(notBeforeMs, 2);
-    for (const { identity, position, stampMs } of shards) {
+    for (const { identity, position, stampMs, neededId = 0 } of shards) {
       offset = bytes.writeUInt32LE(identity, offset);
       offset = bytes.writeUIntLE(position, offset, NUMBER_BYTES);
       // A time that does not fit is as good as none.
       const stamp = stampMs <= MAX_NUMBER ? Math.ceil(stampMs) : 0;
-      offset = bytes.writeUIntLE(stamp, offset, NUMBER_BYTES);
+      offset = bytes.writeUIntLE(position === START ? neededId : stamp, offset, NUMBER_BYTES);
     }
     bytes.writeUInt32LE(crc32(bytes.subarray(0, offset), this.#seed), offset);
     return bytes.toString('base64url');
@@ -88,12 +97,15 @@ export class CursorCodec {
           'Pass a cursor just as it was given.',
       );
     }
-    const shards: StampedPosition[] = [];
+    const shards: CursorPosition[] = [];
     for (let offset = HEADER_BYTES; offset < end; offset += SHARD_BYTES) {
+      const position = bytes.readUIntLE(offset + 4, NUMBER_BYTES);
+      const last = bytes.readUIntLE(offset + 4 + NUMBER_BYTES, NUMBER_BYTES);
       shards.push({
         identity: bytes.readUInt32LE(offset),
-        position: bytes.readUIntLE(offset + 4, NUMBER_BYTES),
-        stampMs: bytes.readUIntLE(offset + 4 + NUMBER_BYTES, NUMBER_BYTES),
+        position,
+        stampMs: position === START ? 0 : last,
+        neededId: position === START && last > 0 ? last : undefined,
       });
     }
     return { firstShard: bytes.readUInt8(1), notBeforeMs: bytes.readDoubleLE(2), shards };

@@ -68,6 +68,8 @@ export interface Scan {
   /** The `identity` and the `stampMs` that the position came with, or 0. */
   readonly identity: number;
   readonly stampMs: number;
+  /** See `CursorPosition`. */
+  readonly neededId?: number | undefined;
   /** With this many in hand, a long scan may end early. */
   readonly minCount: number;
   readonly maxCount: number;

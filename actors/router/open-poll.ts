@@ -1,11 +1,12 @@
 import type { Layout } from '../../config/settings.js';
 import type { RunningQueue } from '../../config/topology.js';
+import type { CursorPosition } from '../../protocols/cursor.js';
 import { closedError, expected } from '../../protocols/errors.js';
 import { BULKY_SCAN_BYTES, MAX_POLL_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
 import { emptyWaitMs, type Gather } from '../../protocols/router.js';
-import type { Scan, StampedPosition } from '../../protocols/shard.js';
+import { type Scan, START } from '../../protocols/shard.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 import type { Feed } from './feed.js';
@@ -35,6 +36,8 @@ export class OpenPoll {
   /** By shard, like the positions. The scans fill in those that are 0. */
   readonly identities: number[];
   readonly stamps: number[];
+  /** See `CursorPosition`. */
+  readonly neededIds: (number | undefined)[];
   /** See `Polled`. */
   readonly ends: (number | null)[] | undefined;
   nextShard: number;
@@ -59,7 +62,7 @@ export class OpenPoll {
     private readonly feed: Feed,
     readonly order: PollOrder,
     /** Empty for a group, whose cursors are in the journal. */
-    from: readonly StampedPosition[],
+    from: readonly CursorPosition[],
     private readonly layout: Layout,
     /** What all polls hold while they wait for a fuller batch. */
     private readonly short: { bytes: number },
@@ -70,6 +73,7 @@ export class OpenPoll {
     this.positions = order.selections.map((selection) => selection?.position ?? 0);
     this.identities = order.selections.map((_, shard) => from[shard]?.identity ?? 0);
     this.stamps = order.selections.map((_, shard) => from[shard]?.stampMs ?? 0);
+    this.neededIds = from.map(({ neededId }) => neededId);
     this.ends = order.atOnce ? order.selections.map(() => null) : undefined;
     this.nextShard = order.firstShard;
   }
@@ -110,12 +114,26 @@ export class OpenPoll {
 
   *run(): Task {
     yield* this.#collect();
+    for (let shard = 0; shard < this.neededIds.length; shard++) {
+      if (this.positions[shard] === START && !this.neededIds[shard]) yield* this.#noteEnd(shard);
+    }
     // A batch that is too short has to wait for more, so it cannot follow a full one.
     const { length } = this.messages;
     const rest = length % this.maxBatch;
     if (length < this.maxBatch || rest === 0 || rest >= this.minBatch) return;
     this.positions = this.#positionsBefore(length - rest, length, this.positions);
     this.messages.length -= rest;
+  }
+
+  /** For a shard that the reader has yet to come to. */
+  *#noteEnd(shard: number): Task {
+    try {
+      const request = { type: 'locate', notBeforeMs: Infinity } as const;
+      this.neededIds[shard] = (yield* this.scope.ask(this.queue.shards[shard]!, request)).position;
+    } catch (error) {
+      // The poll that comes to this shard reports it.
+      expected(error);
+    }
   }
 
   /** Steps back over the messages from `start` up to `end`, from the positions that are `behind` them. */
@@ -199,6 +217,7 @@ export class OpenPoll {
           selection: position === selection.position ? selection : { ...selection, position },
           identity: this.identities[shard]!,
           stampMs: this.stamps[shard]!,
+          neededId: this.neededIds[shard],
           minCount: this.minBatch - held,
           maxCount: this.maxBatch * (this.order.batches ?? 1) - held,
           maxBytes: Math.max(0, maxBytes - this.#weightBytes),

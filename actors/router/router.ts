@@ -210,7 +210,7 @@ class Router implements Behaviour<RouterProtocol> {
       batches,
     };
     const poll = yield* this.#runPoll(queue, order, shards);
-    const { identities, stamps, ends } = poll;
+    const { identities, stamps, neededIds, ends } = poll;
     const cursorAt = (positions: readonly number[]): string =>
       cursors.encode({
         firstShard: poll.nextShard,
@@ -219,6 +219,7 @@ class Router implements Behaviour<RouterProtocol> {
           identity: identities[shard]!,
           position,
           stampMs: stamps[shard]!,
+          neededId: neededIds[shard],
         })),
       });
     const cursor = cursorAt(poll.positions);

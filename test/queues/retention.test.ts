@@ -36,6 +36,22 @@ describe('retention', () => {
       await assert.rejects(read(queue, { from: before }), failure('CURSOR_EXPIRED'));
     });
 
+    for (const from of ['start', new Date(0)]) {
+      it(`reports a later message of a shard that a reader from ${from.constructor.name} had not come to`, async () => {
+        const { queue, restart } = await startWith({ max_age: 10 }, {}, SHARDED);
+        const publish = (payload, shard) => queue.publish({ payload, shardingKey: KEY_ON[shard] });
+        await publish('first', 'a');
+        await publish('older', 'c');
+        const { cursor } = await queue.subscribe({ from, maxBatch: 1 }).poll();
+        clock.block(5000);
+        await publish('later', 'c');
+        clock.block(5000);
+        assert.deepEqual(await readPayloads(queue, { from: cursor }), ['later']);
+        const restarted = await restart({ between: () => clock.block(5000) });
+        await assert.rejects(read(restarted.queue, { from: cursor }), failure('CURSOR_EXPIRED'));
+      });
+    }
+
     it('frees the disk of a queue that nobody uses', async () => {
       const { queue } = await startWith({ max_age: 10 });
       await fill(queue, range(300), 10 * KiB);

@@ -13,6 +13,7 @@ import { type Scan, type Scanned, START } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
 import type { Task } from '../../runtime/task.js';
 import type { RecordView } from '../format/record.js';
+import type { Log } from '../log/log.js';
 import type { ShardTools } from '../shard-tools.js';
 import { PayloadCopier } from './payload-copier.js';
 import type { Provenance } from './provenance.js';
@@ -35,6 +36,7 @@ class Batch implements Visitor {
 
   constructor(
     private readonly tools: ShardTools,
+    private readonly log: Log,
     private readonly scan: Scan,
     private readonly walk: Walk,
     private readonly endId: number,
@@ -44,10 +46,11 @@ class Batch implements Visitor {
     this.#sparse = isFiltered(filter) || partitions < tools.partitions.length;
   }
 
-  /** A group moves on when retention overtakes it, and so does a reader that has seen nothing yet. */
+  /** A group moves on when retention overtakes it, and so does a reader that has seen nothing here yet. */
   get needsAll(): boolean {
-    const { group, position } = this.scan.selection;
-    return !group && (position !== START || this.messages.length > 0);
+    const { selection, neededId = Infinity } = this.scan;
+    if (selection.group) return false;
+    return selection.position !== START || this.messages.length > 0 || this.log.firstId > neededId;
   }
 
   visit(record: RecordView): 'more' | 'enough' | 'refuse' {
@@ -139,7 +142,7 @@ export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Ta
   };
   if (!provenance.isSure(from)) yield* provenance.check(from);
   const walk = new Walk(source, scan.selection);
-  const batch = new Batch(tools, scan, walk, log.endId);
+  const batch = new Batch(tools, log, scan, walk, log.endId);
   try {
     yield* walk.to(log.endId, batch);
   } catch (error) {
