@@ -72,6 +72,8 @@ export const MAX_READ_AHEAD_BATCHES = 16;
 export const READ_AHEAD_MS = 100;
 /** Waiting messages that a worker asks about at once, to learn whether they are still retained. */
 export const MAX_SIFTED_MESSAGES = 1000;
+/** How often it asks that about messages that wait for a retry. */
+export const RETRY_SIFT_MS = 1000;
 
 // Groups
 

@@ -479,19 +479,35 @@ describe('consume', () => {
     assert.deepEqual([await lagOf(jobs), (await dead.stats()).messages], [0, 1]);
   });
 
-  it('closes at an abort, which reaches the handlers and buries nothing', async () => {
-    const { jobs, dead } = await open();
-    const controller = new AbortController();
-    await jobs.publish({ payload: 1 });
-    const handler = async (_, { signal }) => {
-      await null;
-      controller.abort();
-      signal.throwIfAborted();
-    };
-    await jobs.consume('g', handler, { signal: controller.signal, retries: 0, deadLetter: 'dead' })
-      .done;
-    assert.deepEqual([await lagOf(jobs), (await dead.stats()).messages], [1, 0]);
-  });
+  for (const ending of ['throws', 'returns']) {
+    it(`closes at an abort, and neither commits nor buries for a handler that then ${ending}`, async () => {
+      const { jobs, dead } = await open();
+      const controller = new AbortController();
+      await jobs.publishBatch([{ payload: 1 }, { payload: 2 }], { shardingKey: 'k' });
+      const handler = async ({ payload }, { signal }) => {
+        await null;
+        if (payload === 2) controller.abort();
+        if (ending === 'throws') signal.throwIfAborted();
+      };
+      const options = { signal: controller.signal, retries: 0, deadLetter: 'dead' };
+      await jobs.consume('g', handler, options).done;
+      assert.deepEqual([await drain(jobs), (await dead.stats()).messages], [[2], 0]);
+    });
+  }
+
+  for (const from of ['start', 'end']) {
+    it(`has its group for the calls that follow it at once, from '${from}'`, async () => {
+      const { jobs } = await open();
+      const joined = (name) => {
+        jobs.consume(name, () => undefined, { from });
+        return jobs.group(name);
+      };
+      assert.equal(await joined('redriven').redrive('dead'), 0);
+      await joined('moved').seek('start');
+      joined('counted');
+      assert.equal(await lagOf(jobs, 'counted'), 0);
+    });
+  }
 
   it('refuses bad options at the call, and ends with a failure that no retry can mend', async () => {
     const { jobs } = await open();

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { KiB, READ_AHEAD_MS } from '../../protocols/limits.js';
+import { KiB, READ_AHEAD_MS, RETRY_SIFT_MS } from '../../protocols/limits.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { items } from '../support/queues.js';
 import { filesUnder, until, useSandbox } from '../support/sandbox.js';
@@ -38,6 +38,21 @@ describe('a worker whose messages the queue has dropped', () => {
       assert.equal((await jobs.stats()).groups.g.missed, 150);
     });
   }
+
+  it('does not keep a key waiting for the retry of one', async () => {
+    const handler = ({ payload }) => handled.push(payload) && assert.notEqual(payload, 'poison');
+    await begin({}, handler, { backoff: { initial: 30_000 } });
+    await jobs.publish({ payload: 'poison', shardingKey: 'k' });
+    await soon(() => groupDetails(system).members[0].troubles);
+    await clock.advance(2 * RETRY_SIFT_MS);
+    await jobs.purge();
+    await jobs.publish({ payload: 'next', shardingKey: 'k' });
+    await hasRead(2);
+    await clock.advance(2 * RETRY_SIFT_MS);
+    await caughtUp();
+    assert.deepEqual(handled, ['poison', 'next']);
+    assert.equal(groupDetails(system).members[0].troubles, undefined);
+  });
 
   it('handles exactly those that max_age has kept, however many wait', async () => {
     const queue = { retention: { max_age: 5 } };

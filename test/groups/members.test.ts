@@ -157,6 +157,26 @@ describe('joinGroup', () => {
     await assert.rejects(nextBatch(member), failure('INVALID_REQUEST', /message 1/));
   });
 
+  for (const before of [1, 60]) {
+    it(`keeps its partitions and its last batch at such a payload, after ${before} batches`, async () => {
+      const { system, jobs } = await open({ orchestrator: { partitions: 1 } });
+      const payloads = [...range(before), 'text', ...range(40)];
+      await jobs.publishBatch(payloads.map((payload) => ({ payload })));
+      const revoked = [];
+      const member = system
+        .queue('jobs', { schema: z.number() })
+        .joinGroup('g', { maxBatch: 1, onRevoked: (_, reason) => revoked.push(reason) });
+      let last;
+      for (let count = 0; count < before; count++) last = await nextBatch(member);
+      for (let count = 0; count < 2; count++)
+        await assert.rejects(member.poll(), failure('INVALID_REQUEST'));
+      await last.commit();
+      assert.deepEqual(revoked, []);
+      await member.close();
+      assert.deepEqual(await drain(jobs), payloads.slice(before));
+    });
+  }
+
   it('ends a waiting loop at close, at an abort and when the system closes', async () => {
     const { system, jobs } = await open();
     const controller = new AbortController();

@@ -27,6 +27,7 @@ import type { Dispatcher } from './dispatcher.js';
 import type { Job } from './lane.js';
 import type { Membership } from './membership.js';
 import { callHost } from './options.js';
+import type { Sieve } from './sieve.js';
 
 const REPORTED_TROUBLES = 10;
 
@@ -34,6 +35,7 @@ export interface AttemptTools {
   readonly link: Link;
   readonly membership: Membership;
   readonly dispatcher: Dispatcher;
+  readonly sieve: Sieve;
   readonly handler: Handler<unknown>;
   readonly payloads: PayloadCheck | undefined;
   readonly options: ConsumeOptions;
@@ -102,6 +104,8 @@ export class Attempts {
   #succeed(job: Job): void {
     const { dispatcher, membership } = this.tools;
     if (job.lane.abandoned) return dispatcher.dismiss(job);
+    // It was told to stop, and may have returned with its work undone.
+    if (job.lane.signals.aborted) return dispatcher.suspend(job);
     this.tools.meter().handled += 1;
     // The dump may be showing it as failing or as slow.
     const recovered = job.attempts > 1 && this.#troubles.delete(job);
@@ -132,6 +136,7 @@ export class Attempts {
     if (!job.lane.draining) {
       const delayMs = backoffMs(backoff, job.attempts);
       job.cancelRetry = link.here.clock.after(delayMs, () => void this.#retry(job));
+      this.tools.sieve.watchRetries();
     }
     dispatcher.suspend(job);
   }
@@ -140,6 +145,7 @@ export class Attempts {
   async #retry(job: Job): Promise<void> {
     const { membership, dispatcher } = this.tools;
     const { member, partition, epoch } = job.lane;
+    job.cancelRetry = undefined;
     const { message } = await membership
       .request({ type: 'reread', member, partition, epoch, id: job.id })
       // What the worker has is the next best thing.

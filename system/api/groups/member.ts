@@ -117,7 +117,7 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
     for (let setbacks = 0; ; setbacks++) {
       try {
         const batch = this.#ahead.take() ?? (await this.#request(patient));
-        if (this.#payloads) await this.#parse(batch, this.#payloads);
+        if (this.#payloads) this.#parse(batch, this.#payloads);
         return this.#toBatch(batch);
       } catch (error) {
         if (membership.closed) return { messages: [], commit: () => Promise.resolve() };
@@ -147,12 +147,12 @@ export class GroupMember<Payload = unknown> implements AsyncIterable<GroupBatch<
       .catch(() => this.#membership.leave('restart', term));
   }
 
-  async #parse({ messages }: PolledBatch, payloads: PayloadCheck): Promise<void> {
-    for (const message of messages) {
+  #parse(batch: PolledBatch, payloads: PayloadCheck): void {
+    for (const message of batch.messages) {
       const failure = payloads.parse(message);
       if (!failure) continue;
-      // The next poll would go on behind this batch, and its commit would cover it.
-      await this.#membership.leave('restart');
+      this.#ahead.drop();
+      this.#giveBack([batch]);
       throw failure;
     }
   }

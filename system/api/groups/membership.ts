@@ -52,6 +52,7 @@ export class Membership {
   #from: Promise<From | undefined>;
   #lineage = randomUUID();
   #term: Term | undefined;
+  #begun = false;
 
   constructor(
     private readonly link: Link,
@@ -79,7 +80,10 @@ export class Membership {
   /** Its present term, after joining if need be. */
   join(): Promise<Term> {
     if (this.closed) return Promise.reject(closedError('The member'));
-    return (this.#term ??= new Term(this.#lineage, (term) => this.#join(term))).joined;
+    const { joined } = (this.#term ??= new Term(this.#lineage, (term) => this.#join(term)));
+    if (!this.#begun) this.link.noteJoin(this.queue, joined);
+    this.#begun = true;
+    return joined;
   }
 
   /** Joins without waiting. The next poll meets any failure again, and reports it. */

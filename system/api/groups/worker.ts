@@ -97,16 +97,12 @@ export class Worker {
       revoked: (partitions, reason) => this.#revoked(partitions, reason),
       report: () => attempts.report(),
     }));
-    this.#sieve = new Sieve(
-      link,
-      membership,
-      () => this.#lanes(),
-      () => dispatcher.pump(),
-    );
+    this.#sieve = new Sieve(link, membership, dispatcher);
     const attempts: Attempts = new Attempts({
       link,
       membership,
       dispatcher,
+      sieve: this.#sieve,
       handler,
       payloads,
       options,
