@@ -138,25 +138,29 @@ export class Retention {
     return committedId;
   }
 
+  /** Every publish to a full queue comes here, so the groups are asked only about what would go. */
   *#shedCommitted(bytes: number): Task {
-    yield* this.#shed(bytes, yield* this.#committedUpTo(this.source.log.endId));
+    const wantedId = yield* this.#idAfter(bytes);
+    yield* this.#trimTo(yield* this.#committedUpTo(wantedId));
   }
 
   *#shedUntil(bytes: number, untilMs: number): Task<number> {
     const { source } = this;
-    const { endId } = source.log;
-    const newer = yield* findFirst(source, everything(0, untilMs + 1), endId);
-    yield* this.#shed(bytes, newer?.id ?? endId);
+    const wantedId = yield* this.#idAfter(bytes);
+    const newer = yield* findFirst(source, everything(0, untilMs + 1), wantedId);
+    yield* this.#trimTo(newer?.id ?? wantedId);
     const oldest = yield* findFirst(source, everything(0), source.log.endId);
     return oldest?.timestamp ?? Infinity;
   }
 
-  *#shed(bytes: number, endId: number): Task {
+  /** Just past the oldest messages that have `bytes` together. */
+  *#idAfter(bytes: number): Task<number> {
     const { log } = this.source;
+    const { endId } = log;
     let wantedBytes = bytes;
     let position = log.firstId;
     for (const segment of log.segments) {
-      if (segment.endId > endId || segment.bytes >= wantedBytes) break;
+      if (segment.bytes >= wantedBytes) break;
       wantedBytes -= segment.bytes;
       position = Math.max(position, segment.endId);
     }
@@ -164,7 +168,7 @@ export class Retention {
     const visit = ({ sizeBytes }: RecordView): 'more' | 'enough' =>
       (wantedBytes -= sizeBytes) > 0 ? 'more' : 'enough';
     yield* walk.to(endId, { visit }, false);
-    yield* this.#trimTo(walk.position);
+    return walk.position;
   }
 
   *#trimAll(): Task {

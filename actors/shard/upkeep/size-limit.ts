@@ -12,6 +12,8 @@ import type { Retention } from './retention.js';
 export class SizeLimit {
   /** Admitted and not yet in the log. */
   #pendingBytes = 0;
+  /** Of all publications in the append that is being judged. */
+  #comingBytes = 0;
   readonly #turn = new Slots(1);
 
   constructor(
@@ -29,6 +31,10 @@ export class SizeLimit {
     return this.applies && this.#dropsOldest() && this.#excessBytes(0) > 0;
   }
 
+  expect(sizeBytes: number): void {
+    this.#comingBytes = sizeBytes;
+  }
+
   /** Makes room for the `sizeBytes` that a publication stores by dropping what is committed, or refuses it. */
   *admit({ audience }: Publication, sizeBytes: number, growthBytes: number): Task {
     const limit = (): string =>
@@ -40,7 +46,7 @@ export class SizeLimit {
     // A letter is redriven once, so it must not push out those before it.
     if (this.#dropsOldest() && audience === undefined) return;
     if (growthBytes > 0 && this.#excessBytes(growthBytes) > 0) {
-      yield* this.#shedCommitted(growthBytes);
+      yield* this.#shedCommitted(growthBytes + this.#aheadBytes(growthBytes));
       if (this.#excessBytes(growthBytes) > 0) {
         const advice =
           audience === undefined
@@ -108,6 +114,15 @@ export class SizeLimit {
         oldest = { shard, timeMs };
     }
     return oldest;
+  }
+
+  /**
+   * Room for the append's later publications, which saves asking every group for each. They may be
+   * duplicates, so it is no more than the earlier ones have really taken.
+   */
+  #aheadBytes(growthBytes: number): number {
+    const laterBytes = this.#comingBytes - this.#pendingBytes - growthBytes;
+    return Math.max(0, Math.min(this.#pendingBytes, laterBytes));
   }
 
   #maxBytes(): number {

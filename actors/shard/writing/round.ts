@@ -36,11 +36,18 @@ export class Round {
     return notes;
   }
 
-  /** The size of its publications, or Infinity unless all of them are urgent. */
+  /** Of its publications. */
+  get sizeBytes(): number {
+    let sizeBytes = 0;
+    for (const { event } of this.appends)
+      for (const publication of event.publications) sizeBytes += publication.sizeBytes;
+    return sizeBytes;
+  }
+
+  /** Its size, or Infinity unless all of its publications are urgent. */
   get urgentBytes(): number {
-    return this.appends
-      .flatMap(({ event }) => event.publications)
-      .reduce((sum, { urgent, sizeBytes }) => sum + (urgent ? sizeBytes : Infinity), 0);
+    const all = this.appends.every(({ event }) => event.publications.every(({ urgent }) => urgent));
+    return all ? this.sizeBytes : Infinity;
   }
 
   /** Goes on with the records alone. */
