@@ -51,6 +51,10 @@ export class FrameWriter {
     this.maxBytes = totalBytes + frameBytes;
   }
 
+  get notesBytes(): number {
+    return this.#notes.length;
+  }
+
   /** Returns the part of `slab` that the frames fill. */
   write(slab = new Slab(Buffer.allocUnsafe(this.maxBytes))): Buffer {
     const { bytes: buffer, numbers } = slab;

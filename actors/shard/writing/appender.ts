@@ -13,6 +13,9 @@ import { borrow, giveBack, type ShardTools } from '../shard-tools.js';
 /** Appends up to this size reuse one buffer: for them, borrowing one costs more than filling it. */
 const SMALL_APPEND_BYTES = 2 * KiB;
 
+/** Thousands of groups make a large opening. A segment takes this many times as much after it. */
+const CONTENT_PER_OPENING = 4;
+
 export interface Addition {
   readonly entries: readonly Entry[];
   readonly hashes: readonly KeyHash[];
@@ -24,6 +27,8 @@ export interface Addition {
 /** Turns an addition into frames, makes them as durable as `wal.mode` says, and applies them. */
 export class Appender {
   #smallSlab: Slab | undefined;
+  /** Of the last segment that this incarnation has begun. */
+  #openingBytes = 0;
 
   constructor(
     private readonly tools: ShardTools,
@@ -47,6 +52,7 @@ export class Appender {
       notes: written,
       entries,
     });
+    if (segment.empty) this.#openingBytes = writer.notesBytes;
     const small = writer.maxBytes <= SMALL_APPEND_BYTES;
     const slab = small
       ? (this.#smallSlab ??= new Slab(Buffer.allocUnsafeSlow(SMALL_APPEND_BYTES)))
@@ -65,7 +71,9 @@ export class Appender {
   #needsSegment(): boolean {
     const { active, bytes } = this.log;
     if (!active || active.retired) return true;
-    return active.sizeBytes >= Math.min(MAX_SEGMENT_BYTES, Math.max(MIN_SEGMENT_BYTES, bytes / 8));
+    const openingBytes = this.#openingBytes;
+    const wantedBytes = Math.max(MIN_SEGMENT_BYTES, bytes / 8, CONTENT_PER_OPENING * openingBytes);
+    return active.sizeBytes - openingBytes >= Math.min(MAX_SEGMENT_BYTES, wantedBytes);
   }
 
   *#beginSegment(): Task {
