@@ -172,10 +172,9 @@ export class OpenPoll {
       if (length > held) {
         this.#holdShort(this.#weightBytes);
         if (this.short.bytes > MAX_SHORT_POLLS_BYTES) return;
-        const oldest = this.messages.reduce(
-          (min, { timestamp }) => Math.min(min, timestamp),
-          Infinity,
-        );
+        const oldest = this.messages
+          .slice(held)
+          .reduce((min, { timestamp }) => Math.min(min, timestamp), Infinity);
         // A clock that stepped back must not make the wait longer than the timeout.
         const dueMs = clock.elapsedMs() + Math.min(timeoutMs, oldest + timeoutMs - clock.now());
         deadlineMs = held === 0 ? dueMs : Math.min(deadlineMs, dueMs);
@@ -226,7 +225,8 @@ export class OpenPoll {
           watcher: this.feed.watchers[shard]!,
         };
         const scanned = yield* this.scope.ask(shards[shard]!, scan, isBulky);
-        this.messages = held === 0 ? scanned.messages : this.messages.concat(scanned.messages);
+        if (held === 0) this.messages = scanned.messages;
+        else for (const message of scanned.messages) this.messages.push(message);
         this.sizeBytes += scanned.sizeBytes;
         this.#weightBytes += scanned.weightBytes;
         this.positions[shard] = scanned.position;
