@@ -6,7 +6,7 @@ import type { Tally } from '../link.js';
 import { byDelivery, Job, Lane, type Sighting } from './lane.js';
 
 /** What a message takes on the heap besides its content. */
-const JOB_HEAP_BYTES = 400;
+export const JOB_HEAP_BYTES = 400;
 
 export interface DispatcherHooks {
   /** Whether the next job may start. If not, `pump` has to be called again. */

@@ -21,7 +21,7 @@ import {
   consumeOptionsSchema,
   type Handler,
 } from './consume-options.js';
-import { Dispatcher } from './dispatcher.js';
+import { Dispatcher, JOB_HEAP_BYTES } from './dispatcher.js';
 import type { Lane } from './lane.js';
 import { Membership } from './membership.js';
 import { announceAssigned, announceRevoked, callHost, groupOptionsOf } from './options.js';
@@ -31,6 +31,8 @@ import { Sieve } from './sieve.js';
 const MIN_WINDOW = 200;
 /** It hands messages out singly, so one poll may as well bring several batches. */
 const POLL_BATCHES = 8;
+/** However small they are, so many fill what it may read ahead. */
+const MAX_POLL_MESSAGES = Math.floor(PREFETCH_BYTES / JOB_HEAP_BYTES);
 const RECOVERY_BACKOFF = { initial: 10, max: 1000 };
 
 /** A member that runs a handler for each message. It reads and commits while the handlers work. */
@@ -44,6 +46,8 @@ export class Worker {
   readonly #sieve: Sieve;
   readonly #account: Tally;
   readonly #window: number;
+  /** What each poll asks for. */
+  readonly #batches: number;
   readonly #readerBell = new Bell();
   readonly #committerBell = new Bell();
   /** The lanes that the reader has enough of. */
@@ -73,8 +77,10 @@ export class Worker {
     check(functionSchema, handler, 'handler');
     check(consumeOptionsSchema, options, 'options');
     const { concurrency, deadLetter, signal } = options;
+    const batches = options.maxBatch === undefined ? POLL_BATCHES : 1;
     const groupOptions = {
       ...groupOptionsOf(link, queue, group, options),
+      maxBatch: Math.min(options.maxBatch ?? Infinity, Math.floor(MAX_POLL_MESSAGES / batches)),
       pipelined: true,
       deadLetter,
     };
@@ -84,6 +90,7 @@ export class Worker {
     new CursorCodec(queue, link.shardCount).parse(groupOptions.from ?? 'start');
     this.#link = link;
     this.#options = options;
+    this.#batches = batches;
     this.#meter = link.here.groupMeter(queue, group);
     this.#window = Math.max(MIN_WINDOW, 2 * (concurrency ?? 0));
     this.#account = link.here.openAccount(`${queue}.${group}`);
@@ -220,7 +227,7 @@ export class Worker {
 
   async #read(): Promise<void> {
     const membership = this.#membership;
-    const batches = this.#options.maxBatch === undefined ? POLL_BATCHES : 1;
+    const batches = this.#batches;
     for (let failures = 0; !this.#closing;) {
       try {
         const { member } = await membership.join();
