@@ -293,7 +293,8 @@ describe('the sources and results of operators', () => {
     const sw = await sandbox().start();
     let turn = 0;
     const turnsOf = Array.from({ length: 20 }, () => new Set());
-    const readersIn = (one) => turnsOf.filter((turns) => turns.has(one)).length;
+    // Any number of them may take their first steps within one slice.
+    const readersIn = (one) => turnsOf.filter((turns) => [...turns].includes(one, 1)).length;
     function* untilAllHadThree(turns) {
       while (turnsOf.some(({ size }) => size < 3)) yield turns.add(turn).size;
     }
