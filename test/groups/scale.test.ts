@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { KiB, MiB } from '../../protocols/limits.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { KEY_ON, segmentsOf } from '../support/queues.js';
-import { nodesOf, until, useSandbox } from '../support/sandbox.js';
-import { drain, groupConfig, groupDetails, lagOf, range } from './support.js';
+import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
+import { drain, groupConfig, groupDetails, lagOf, nextBatch, range } from './support.js';
 
 describe('what groups cost a queue', () => {
   const sandbox = useSandbox();
@@ -31,20 +31,45 @@ describe('what groups cost a queue', () => {
     assert.equal((await jobs.stats()).bytes, 16 * MiB);
   });
 
-  it('drops for a burst at max_bytes what it needs, and for duplicates no more than was stored', async () => {
+  /** A queue that is full of a hundred committed messages. */
+  async function openFull(keyed) {
     const queue = { deduplication_mode: 'keep_first', retention: { max_bytes: 10_000 } };
     const jobs = (await sandbox().start(groupConfig({ queue }))).queue('jobs');
-    const publish = (key) =>
-      jobs.publish({ payload: Buffer.alloc(96), deduplicationKey: `${1000 + key}` });
+    const field = keyed ? 'deduplicationKey' : 'routingKey';
+    const publish = (key) => jobs.publish({ payload: Buffer.alloc(96), [field]: `${1000 + key}` });
     await Promise.all(range(100).map(publish));
     await drain(jobs);
-    await Promise.all(range(37, 100).map(publish));
-    assert.equal((await jobs.stats()).messages, 100);
-    await Promise.all([...range(2, 200), ...range(37, 100)].map(publish));
-    const { messages, groups } = await jobs.stats();
-    assert(messages >= 98, `${messages} are left`);
-    assert.deepEqual([groups.g.lag, groups.g.missed], [39, 0]);
+    return { jobs, publish };
+  }
+
+  for (const keyed of [false, true]) {
+    it(`drops for a burst at max_bytes just what it needs, ${keyed ? 'with' : 'without'} keys`, async () => {
+      const { jobs, publish } = await openFull(keyed);
+      await Promise.all(range(37, 100).map(publish));
+      const { messages, groups } = await jobs.stats();
+      assert.deepEqual([messages, groups.g.lag, groups.g.missed], [100, 37, 0]);
+    });
+  }
+
+  it('keeps the first messages of the duplicates in such a burst', async () => {
+    const { publish } = await openFull(true);
+    const results = await Promise.all([...range(17, 100), ...range(17, 17)].map(publish));
+    assert.equal(results.filter(({ duplicate }) => duplicate).length, 17);
   });
+
+  const changes = {
+    'moves back': (jobs) => jobs.group('g').seek('start'),
+    'is deleted': (jobs) => jobs.group('g').delete(),
+    'is joined by another': (jobs) => nextBatch(jobs.joinGroup('other')),
+  };
+  for (const [name, change] of Object.entries(changes)) {
+    it(`takes nothing for committed any more once the group ${name}`, async () => {
+      const { jobs, publish } = await openFull(false);
+      await publish(100);
+      await change(jobs);
+      await assert.rejects(publish(101), failure('QUEUE_FULL'));
+    });
+  }
 
   it('begins no segment for each publish where the cursors fill one', async () => {
     const config = groupConfig({ orchestrator: { partitions: 3000 } });

@@ -3,6 +3,8 @@ import type { GroupNote, GroupState, Selection } from '../../../protocols/shard.
 
 /** What the groups have committed on this shard. */
 export class GroupCursors {
+  /** Rises whenever a group may have come, gone or moved back. */
+  placings = 0;
   readonly #groups = new Map<string, GroupState>();
 
   get all(): GroupState[] {
@@ -18,6 +20,7 @@ export class GroupCursors {
   }
 
   restore(groups: readonly GroupState[]): void {
+    this.placings += 1;
     this.#groups.clear();
     for (const group of groups) this.#groups.set(group.name, group);
   }
@@ -25,9 +28,11 @@ export class GroupCursors {
   apply(note: GroupNote): void {
     switch (note.type) {
       case 'group':
+        this.placings += 1;
         this.#groups.set(note.group.name, note.group);
         return;
       case 'groupDeleted':
+        this.placings += 1;
         this.#groups.delete(note.name);
         return;
       case 'redriven':

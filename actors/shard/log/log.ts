@@ -65,6 +65,13 @@ export class Log {
     return this.segments[firstIndex(this.segments, (segment) => segment.endId > id)]!;
   }
 
+  /** Where the block ends that covers a retained id. */
+  blockEndAt(id: number): number {
+    if (id >= this.endId) return this.endId;
+    const blocks = this.tables.of(this.segmentAt(id));
+    return blocks[firstIndex(blocks, (block) => block.endId > id)]?.endId ?? id;
+  }
+
   addSegment(segment: Segment): void {
     segment.lastTimestamp = Math.max(segment.lastTimestamp, this.lastTimestamp);
     this.segments.push(segment);

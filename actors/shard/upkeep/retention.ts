@@ -22,6 +22,8 @@ export class Retention {
   #dueMs = Infinity;
   /** What was due by `max_age` is being dropped, and must not be read or deduplicated against. */
   #expiring = false;
+  /** The groups had committed all below `id`, which holds until their cursors are put elsewhere. */
+  #committed = { id: 0, placings: 0 };
 
   constructor(
     private readonly source: Source,
@@ -138,29 +140,38 @@ export class Retention {
     return committedId;
   }
 
-  /** Every publish to a full queue comes here, so the groups are asked only about what would go. */
+  /** Every publish to a full queue comes here, so the groups are asked once for each block that goes. */
   *#shedCommitted(bytes: number): Task {
-    const wantedId = yield* this.#idAfter(bytes);
-    yield* this.#trimTo(yield* this.#committedUpTo(wantedId));
+    const { log } = this.source;
+    const wantedId = yield* this.#idAfter(bytes, log.endId);
+    if (!this.#isCommittedBelow(wantedId)) {
+      const { placings } = log.groups;
+      const id = yield* this.#committedUpTo(log.blockEndAt(wantedId));
+      this.#committed = { id, placings };
+    }
+    yield* this.#trimTo(Math.min(wantedId, this.#committed.id));
+  }
+
+  #isCommittedBelow(id: number): boolean {
+    return id <= this.#committed.id && this.#committed.placings === this.source.log.groups.placings;
   }
 
   *#shedUntil(bytes: number, untilMs: number): Task<number> {
     const { source } = this;
-    const wantedId = yield* this.#idAfter(bytes);
-    const newer = yield* findFirst(source, everything(0, untilMs + 1), wantedId);
-    yield* this.#trimTo(newer?.id ?? wantedId);
+    const { endId } = source.log;
+    const newer = yield* findFirst(source, everything(0, untilMs + 1), endId);
+    yield* this.#trimTo(yield* this.#idAfter(bytes, newer?.id ?? endId));
     const oldest = yield* findFirst(source, everything(0), source.log.endId);
     return oldest?.timestamp ?? Infinity;
   }
 
-  /** Just past the oldest messages that have `bytes` together. */
-  *#idAfter(bytes: number): Task<number> {
+  /** Just past the oldest messages that have `bytes` together, or `endId` if that comes first. */
+  *#idAfter(bytes: number, endId: number): Task<number> {
     const { log } = this.source;
-    const { endId } = log;
     let wantedBytes = bytes;
     let position = log.firstId;
     for (const segment of log.segments) {
-      if (segment.bytes >= wantedBytes) break;
+      if (segment.endId > endId || segment.bytes >= wantedBytes) break;
       wantedBytes -= segment.bytes;
       position = Math.max(position, segment.endId);
     }
@@ -180,7 +191,7 @@ export class Retention {
     const { log, tools } = this.source;
     if (id <= log.firstId) return;
     const before = log.firstId;
-    yield* tools.scope.tolerate(this.#countMissed(id));
+    if (!this.#isCommittedBelow(id)) yield* tools.scope.tolerate(this.#countMissed(id));
     for (const segment of this.#wholeSegments(id)) {
       log.countOut(segment);
       log.firstId = Math.max(log.firstId, segment.endId);

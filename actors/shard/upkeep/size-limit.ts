@@ -12,8 +12,6 @@ import type { Retention } from './retention.js';
 export class SizeLimit {
   /** Admitted and not yet in the log. */
   #pendingBytes = 0;
-  /** Of all publications in the append that is being judged. */
-  #comingBytes = 0;
   readonly #turn = new Slots(1);
 
   constructor(
@@ -31,8 +29,15 @@ export class SizeLimit {
     return this.applies && this.#dropsOldest() && this.#excessBytes(0) > 0;
   }
 
-  expect(sizeBytes: number): void {
-    this.#comingBytes = sizeBytes;
+  /**
+   * Drops at once what is committed and would go for these one by one. Not if one has a key: that
+   * may be a duplicate, and its first message must not go for those behind it.
+   */
+  *prepare(publications: readonly Publication[]): Task {
+    const maxBytes = this.#maxBytes();
+    const plain = ({ keyed, sizeBytes }: Publication): boolean => !keyed && sizeBytes <= maxBytes;
+    if (publications.length < 2 || this.#dropsOldest() || !publications.every(plain)) return;
+    yield* this.#shedCommitted(publications.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0));
   }
 
   /** Makes room for the `sizeBytes` that a publication stores by dropping what is committed, or refuses it. */
@@ -46,7 +51,7 @@ export class SizeLimit {
     // A letter is redriven once, so it must not push out those before it.
     if (this.#dropsOldest() && audience === undefined) return;
     if (growthBytes > 0 && this.#excessBytes(growthBytes) > 0) {
-      yield* this.#shedCommitted(growthBytes + this.#aheadBytes(growthBytes));
+      yield* this.#shedCommitted(growthBytes);
       if (this.#excessBytes(growthBytes) > 0) {
         const advice =
           audience === undefined
@@ -114,15 +119,6 @@ export class SizeLimit {
         oldest = { shard, timeMs };
     }
     return oldest;
-  }
-
-  /**
-   * Room for the append's later publications, which saves asking every group for each. They may be
-   * duplicates, so it is no more than the earlier ones have really taken.
-   */
-  #aheadBytes(growthBytes: number): number {
-    const laterBytes = this.#comingBytes - this.#pendingBytes - growthBytes;
-    return Math.max(0, Math.min(this.#pendingBytes, laterBytes));
   }
 
   #maxBytes(): number {

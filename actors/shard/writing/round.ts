@@ -1,3 +1,4 @@
+import type { Publication } from '../../../protocols/drafts.js';
 import type { SpillwayError } from '../../../protocols/errors.js';
 import { DONE } from '../../../protocols/exchange.js';
 import type { Outcomes } from '../../../protocols/outcomes.js';
@@ -36,18 +37,16 @@ export class Round {
     return notes;
   }
 
-  /** Of its publications. */
-  get sizeBytes(): number {
-    let sizeBytes = 0;
-    for (const { event } of this.appends)
-      for (const publication of event.publications) sizeBytes += publication.sizeBytes;
-    return sizeBytes;
+  get publications(): Publication[] {
+    return this.appends.flatMap(({ event }) => event.publications);
   }
 
-  /** Its size, or Infinity unless all of its publications are urgent. */
+  /** The size of its publications, or Infinity unless all of them are urgent. */
   get urgentBytes(): number {
-    const all = this.appends.every(({ event }) => event.publications.every(({ urgent }) => urgent));
-    return all ? this.sizeBytes : Infinity;
+    return this.publications.reduce(
+      (sum, { urgent, sizeBytes }) => sum + (urgent ? sizeBytes : Infinity),
+      0,
+    );
   }
 
   /** Goes on with the records alone. */

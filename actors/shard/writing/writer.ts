@@ -80,9 +80,9 @@ export class Writer {
     const { sizeLimit } = upkeep;
     const round = new Round(this.#takeAppends(), this.#takeRecords());
     const commit = new GroupCommit(source, sizeLimit, this.#spreader, this.nextId);
-    if (sizeLimit.applies) sizeLimit.expect(round.sizeBytes);
     try {
       if (round.appends.length > 0 && upkeep.holdsPublishes) yield* upkeep.clearForPublishes(round);
+      if (sizeLimit.applies) yield* sizeLimit.prepare(round.publications);
       for (const { event } of round.appends)
         round.outcomes.push(
           commit.needsJudging(event) ? yield* commit.judge(event) : commit.accept(event),
