@@ -300,7 +300,8 @@ class ConsumerGroup implements Behaviour<Groups.ConsumerGroupProtocol> {
   }
 
   *#redrive({ deadLetter }: Groups.Redrive): Task<Groups.Redriven> {
-    this.#checkExists();
+    // A first join may be under way.
+    yield* this.#changes.run(atOnce(() => this.#checkExists()));
     const redriver = new Redriver(this.#tools, this.#stored, deadLetter);
     yield* redriver.run();
     return { type: 'redriven', count: redriver.count };

@@ -114,9 +114,7 @@ export class OpenPoll {
 
   *run(): Task {
     yield* this.#collect();
-    for (let shard = 0; shard < this.neededIds.length; shard++) {
-      if (this.positions[shard] === START && !this.neededIds[shard]) yield* this.#noteEnd(shard);
-    }
+    if (this.positions.includes(START)) yield* this.#noteEnds();
     // A batch that is too short has to wait for more, so it cannot follow a full one.
     const { length } = this.messages;
     const rest = length % this.maxBatch;
@@ -125,7 +123,14 @@ export class OpenPoll {
     this.messages.length -= rest;
   }
 
-  /** For a shard that the reader has yet to come to. */
+  /** Of the shards that the reader has yet to come to. */
+  #noteEnds(): Task<unknown> {
+    const unknown = this.neededIds.flatMap((id, shard) =>
+      this.positions[shard] === START && !id ? [this.#noteEnd(shard)] : [],
+    );
+    return this.scope.all(unknown);
+  }
+
   *#noteEnd(shard: number): Task {
     try {
       const request = { type: 'locate', notBeforeMs: Infinity } as const;

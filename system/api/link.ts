@@ -7,7 +7,6 @@ import type { Addressed, Addressee, Protocols, QueueFacts } from '../../protocol
 import type { Account } from '../../protocols/memory.js';
 import type { Cancel, Clock, Logger } from '../../protocols/ports.js';
 import type { ReaderKey } from '../../protocols/router.js';
-import { SetMap } from '../../protocols/set-map.js';
 import type { GroupMeter } from '../inspect/meters.js';
 import { onAbort } from './on-abort.js';
 
@@ -64,8 +63,6 @@ export abstract class Link {
   abstract readonly connected: boolean;
   readonly #endTick = (): void => this.endTick();
   readonly #watches = new Set<Cancel>();
-  /** By queue: the first joins of handles, while they are under way. */
-  readonly #joins = new SetMap<string, Promise<void>>();
   #purges = 0;
 
   constructor(readonly here: Surroundings) {}
@@ -132,22 +129,6 @@ export abstract class Link {
       if (expected(error).code !== 'UNAVAILABLE' || repeats === 0 || !this.connected) throw error;
       return this.askAgainAfterCrash(to, request, repeats - 1);
     });
-  }
-
-  /** A handle has begun to join a group, which may not exist until then. */
-  noteJoin(queue: string, joined: Promise<unknown>): void {
-    const forget = (): void => this.#joins.delete(queue, ended);
-    const ended: Promise<void> = joined.then(forget, forget);
-    this.#joins.add(queue, ended);
-  }
-
-  /** As `ask`, for a request that has to find the groups which its caller has just joined. */
-  async askAfterJoins<
-    To extends Addressee,
-    const Request extends Protocols[To]['event'] & { readonly queue: string },
-  >(to: To, request: Request): Promise<ReplyTo<Protocols[To], Request>> {
-    if (this.#joins.has(request.queue)) await Promise.all(this.#joins.get(request.queue));
-    return this.ask(to, request);
   }
 
   /** Waits for a queue to be emptied or deleted. Even a failure may have outdated what was read ahead. */

@@ -110,7 +110,7 @@ export class Queue<Output = unknown, Input = Output> {
 
   /** Exact figures for what is retained, over all shards. */
   async stats(): Promise<QueueStats> {
-    return (await this.#link.askAfterJoins('router', { type: 'stats', queue: this.name })).stats;
+    return (await this.#link.ask('router', { type: 'stats', queue: this.name })).stats;
   }
 
   /** Deletes every message, and with them their deduplication keys. The queue and its groups stay. */

@@ -495,19 +495,20 @@ describe('consume', () => {
     });
   }
 
-  for (const from of ['start', 'end']) {
-    it(`has its group for the calls that follow it at once, from '${from}'`, async () => {
-      const { jobs } = await open();
-      const joined = (name) => {
-        jobs.consume(name, () => undefined, { from });
-        return jobs.group(name);
-      };
-      assert.equal(await joined('redriven').redrive('dead'), 0);
-      await joined('moved').seek('start');
-      joined('counted');
-      assert.equal(await lagOf(jobs, 'counted'), 0);
-    });
-  }
+  it('has its group for a redrive or a seek that follows it at once', async () => {
+    const { jobs } = await open();
+    jobs.consume('redriven', () => undefined);
+    assert.equal(await jobs.group('redriven').redrive('dead'), 0);
+    await jobs.publish({ payload: 'skipped' });
+    const handled = [];
+    const worker = jobs.consume('moved', ({ payload }) => handled.push(payload));
+    worker.pause();
+    await jobs.group('moved').seek('end');
+    await jobs.publish({ payload: 'handled' });
+    worker.resume();
+    await until(async () => (await lagOf(jobs, 'moved')) === 0);
+    assert.deepEqual(handled, ['handled']);
+  });
 
   it('refuses bad options at the call, and ends with a failure that no retry can mend', async () => {
     const { jobs } = await open();

@@ -16,7 +16,7 @@ export class Group {
   /** Moves all its cursors, back or forward. Its members lose their partitions and join again. */
   async seek(to: From): Promise<void> {
     const target = check(readOptionsShape.from.unwrap(), to, 'place');
-    await this.#link.askAfterJoins('orchestrator', {
+    await this.#link.ask('orchestrator', {
       type: 'seek',
       ...this.#address,
       to: target,
@@ -25,7 +25,7 @@ export class Group {
 
   /** Forgets its cursors and its filter. It must have no members. */
   async delete(): Promise<void> {
-    await this.#link.askAfterJoins('orchestrator', {
+    await this.#link.ask('orchestrator', {
       type: 'deleteGroup',
       ...this.#address,
     });
@@ -38,6 +38,6 @@ export class Group {
       ...this.#address,
       deadLetter: check(nameSchema, deadLetter, 'queue name'),
     } as const;
-    return (await this.#link.askAfterJoins('orchestrator', request)).count;
+    return (await this.#link.ask('orchestrator', request)).count;
   }
 }

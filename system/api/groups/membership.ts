@@ -49,10 +49,9 @@ export class Membership {
   readonly #createdAt: Date;
   /** Notices come in the async context of whoever woke the group, and the host's callbacks must not. */
   readonly #context = new AsyncResource('SpillwayMember');
-  #from: Promise<From | undefined>;
+  #from: From | Promise<From> | undefined;
   #lineage = randomUUID();
   #term: Term | undefined;
-  #begun = false;
 
   constructor(
     private readonly link: Link,
@@ -70,7 +69,7 @@ export class Membership {
             ({ cursor }) => cursor,
             () => from,
           )
-        : Promise.resolve(from);
+        : from;
   }
 
   get partitions(): number[] {
@@ -80,10 +79,7 @@ export class Membership {
   /** Its present term, after joining if need be. */
   join(): Promise<Term> {
     if (this.closed) return Promise.reject(closedError('The member'));
-    const { joined } = (this.#term ??= new Term(this.#lineage, (term) => this.#join(term)));
-    if (!this.#begun) this.link.noteJoin(this.queue, joined);
-    this.#begun = true;
-    return joined;
+    return (this.#term ??= new Term(this.#lineage, (term) => this.#join(term))).joined;
   }
 
   /** Joins without waiting. The next poll meets any failure again, and reports it. */
@@ -150,7 +146,8 @@ export class Membership {
     // Neither the handle nor the host's callbacks run in the group's turn.
     const notify = (notice: MemberNotice): void =>
       this.#context.runInAsyncScope(() => queueMicrotask(() => this.#hear(term, notice)));
-    const from = await this.#from;
+    // Unless it has to wait, it goes out ahead of its caller's next request for the group.
+    const from = this.#from instanceof Promise ? await this.#from : this.#from;
     try {
       if (this.closed && !this.link.connected) throw closedError('The member');
       const { member, placing, syncTimeoutMs } = await this.request({
@@ -167,7 +164,7 @@ export class Membership {
         hasCode(error, 'CURSOR_INVALID')
       ) {
         // The server has come back with other data, in which that end is no place.
-        this.#from = Promise.resolve(this.#createdAt);
+        this.#from = this.#createdAt;
         return this.#join(term);
       }
       // Partitions may have been assigned although the reply was lost.
