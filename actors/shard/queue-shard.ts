@@ -72,7 +72,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
     });
     this.#lags = new LagCounter(source);
     this.#provenance = new Provenance(source, () => this.#writer.nextId);
-    this.#upkeep = new Upkeep(source, journal, () => this.#writer.retireSegment());
+    this.#upkeep = new Upkeep(source, journal, () => this.#writer);
     const appender = new Appender(tools, log, journal, () => this.#upkeep.afterSeal());
     this.#writer = new Writer(source, appender, this.#upkeep, () => this.#tellWatchers());
   }

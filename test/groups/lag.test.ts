@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { fill } from '../support/queues.js';
+import { fill, KiB, segmentsOf } from '../support/queues.js';
 import { Random } from '../support/random.js';
 import { until, useSandbox } from '../support/sandbox.js';
-import { groupConfig, lagOf, nextBatch, range } from './support.js';
+import { drain, groupConfig, lagOf, nextBatch, range } from './support.js';
 
 describe("a group's lag", () => {
   const sandbox = useSandbox();
@@ -49,6 +50,41 @@ describe("a group's lag", () => {
     execFileSync('cp', ['-a', sandbox().dataDir, copy]);
     const crashed = await sandbox().start(groupConfig({ queue, data_dir: copy }));
     assert.equal((await crashed.queue('jobs').stats()).groups.g.missed, 30);
+  });
+
+  it('still knows what an idle group has missed after a crash, once that segment is deleted (in one process)', async () => {
+    const queue = { retention: { max_bytes: 2560 * KiB, overflow: 'drop_oldest' } };
+    const jobs = (await sandbox().start(groupConfig({ queue }))).queue('jobs');
+    await drain(jobs);
+    // The last segment begins before the first one's last messages are dropped.
+    await fill(jobs, range(120), 32 * KiB, 1);
+    await until(() => segmentsOf(sandbox()).length === 3);
+    const copy = join(sandbox().directory, 'crashed');
+    execFileSync('cp', ['-a', sandbox().dataDir, copy]);
+    const crashed = await sandbox().start(groupConfig({ queue, data_dir: copy }));
+    const { lag, missed } = (await crashed.queue('jobs').stats()).groups.g;
+    assert.deepEqual([lag, missed], [80, 40]);
+  });
+
+  it('keeps what a group misses while a segment is begun (in one process)', async () => {
+    const clock = new ManualClock();
+    const faulty = new FaultyDisk();
+    const config = groupConfig({ queue: { retention: { max_age: 10 } } });
+    const system = await sandbox().start(config, { ports: { clock, disk: faulty.disk } });
+    const jobs = system.queue('jobs');
+    const member = jobs.joinGroup('g');
+    await until(async () => (await clock.advance(0), member.partitions.length > 0));
+    await member.close();
+    await fill(jobs, range(9), 128 * KiB, 9);
+    clock.block(9000);
+    const opening = faulty.hold('write', /\.seg$/);
+    const published = jobs.publish({ payload: 'kept' });
+    await opening.reached;
+    clock.block(1000);
+    assert.equal((await jobs.stats()).groups.g.missed, 9);
+    opening.release();
+    await published;
+    assert.equal((await jobs.stats()).groups.g.missed, 9);
   });
 
   it('takes no replaced message for missed, though it was counted before', async () => {

@@ -19,10 +19,16 @@ export class GroupCursors {
     return this.#groups.has(name);
   }
 
+  /** Retention may have counted more while these were being written, and that stays. */
   restore(groups: readonly GroupState[]): void {
+    const restored = groups.map((group) => {
+      const { placing, missed = 0, missedUpToId = 0 } = this.#groups.get(group.name) ?? {};
+      const later = placing === group.placing && missedUpToId > group.missedUpToId;
+      return later ? { ...group, missed, missedUpToId } : group;
+    });
     this.placings += 1;
     this.#groups.clear();
-    for (const group of groups) this.#groups.set(group.name, group);
+    for (const group of restored) this.#groups.set(group.name, group);
   }
 
   apply(note: GroupNote): void {
@@ -47,6 +53,13 @@ export class GroupCursors {
     if (note.type !== 'commit') return note;
     const group = this.#groups.get(note.name);
     return group?.missed ? { ...note, missed: [group.missed, group.missedUpToId] } : note;
+  }
+
+  /** Commits that move no cursor, and only store what their groups have missed. */
+  missedNotes(): GroupNote[] {
+    return this.all
+      .filter(({ missed }) => missed > 0)
+      .map(({ name, epoch }) => this.withMissed({ type: 'commit', name, epoch, positions: [] }));
   }
 
   addMissed(name: string, missed: number, missedUpToId: number): void {

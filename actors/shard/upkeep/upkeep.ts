@@ -6,6 +6,7 @@ import type { Journal } from '../journal/journal.js';
 import { mergeRuns, runsToMerge } from '../keys/merge.js';
 import type { Segment } from '../log/segment.js';
 import type { Source } from '../reading/walk.js';
+import type { Writer } from '../writing/writer.js';
 import { Checkpoints } from './checkpoint.js';
 import { Compaction, segmentsToCompact } from './compaction.js';
 import { Retention } from './retention.js';
@@ -28,11 +29,13 @@ export class Upkeep {
   readonly #reclaimer: Chore;
   readonly #reclaimTurn = new Slots(1);
   #stopping = false;
+  /** The writer has been told to store what the groups have missed below it. */
+  #recordedId = 0;
 
   constructor(
     private readonly source: Source,
     private readonly journal: Journal,
-    private readonly retireSegment: () => void,
+    private readonly writer: () => Pick<Writer, 'retireSegment' | 'recordMissed'>,
   ) {
     const { tools, log } = source;
     this.checkpoints = new Checkpoints(tools, log, journal);
@@ -144,8 +147,12 @@ export class Upkeep {
     const { log } = this.source;
     this.sizeLimit.publish();
     this.journal.syncSoon();
-    if (log.messages === 0) this.retireSegment();
-    if (this.#trimmedSegments().length > 0) this.#reclaimer.request();
+    if (log.messages === 0) this.writer().retireSegment();
+    const last = this.#trimmedSegments().at(-1);
+    if (!last) return;
+    if (last.file && last.endId > this.#recordedId) this.writer().recordMissed();
+    this.#recordedId = last.endId;
+    this.#reclaimer.request();
   }
 
   /** The newest segment that has frames stays: its opening holds the cursors. */

@@ -29,6 +29,7 @@ export class Writer {
   /** Its frames may have reached the journal. A note can safely be stored twice, and a publish not. */
   #underWay: Round | undefined;
   #segmentWanted = false;
+  #missedWanted = false;
 
   constructor(
     private readonly source: Source,
@@ -49,6 +50,12 @@ export class Writer {
   /** Begins a new segment, so that retention can delete the active one. */
   retireSegment(): void {
     this.#segmentWanted = true;
+    this.#chore.request();
+  }
+
+  /** Stores what the groups have missed, which a start cannot count in a segment that is deleted. */
+  recordMissed(): void {
+    this.#missedWanted = true;
     this.#chore.request();
   }
 
@@ -94,6 +101,8 @@ export class Writer {
 
     const { entries, hashes } = commit;
     const notes = round.notes(source.log.groups);
+    if (this.#missedWanted) notes.unshift(...source.log.groups.missedNotes());
+    this.#missedWanted = false;
     const recording = this.#retire() || round.records.length > 0;
     // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
     const onDurable = (): void => void (sizeLimit.applies || round.answer());
