@@ -66,7 +66,8 @@ describe("a group's lag", () => {
     assert.deepEqual([lag, missed], [80, 40]);
   });
 
-  it('keeps what a group misses while a segment is begun (in one process)', async () => {
+  /** An idle group, and nine messages that fill a segment and expire in a second. */
+  async function openExpiring() {
     const clock = new ManualClock();
     const faulty = new FaultyDisk();
     const config = groupConfig({ queue: { retention: { max_age: 10 } } });
@@ -77,6 +78,11 @@ describe("a group's lag", () => {
     await member.close();
     await fill(jobs, range(9), 128 * KiB, 9);
     clock.block(9000);
+    return { clock, faulty, system, jobs };
+  }
+
+  it('keeps what a group misses while a segment is begun (in one process)', async () => {
+    const { clock, faulty, jobs } = await openExpiring();
     const opening = faulty.hold('write', /\.seg$/);
     const published = jobs.publish({ payload: 'kept' });
     await opening.reached;
@@ -85,6 +91,28 @@ describe("a group's lag", () => {
     opening.release();
     await published;
     assert.equal((await jobs.stats()).groups.g.missed, 9);
+  });
+
+  it('deletes a segment only once the journal has what was missed in it (in one process)', async () => {
+    const { clock, faulty, system, jobs } = await openExpiring();
+    await jobs.publish({ payload: 'kept' });
+    const slow = faulty.hold('write', /\.seg$/);
+    const published = jobs.publish({ payload: 'slow' });
+    await slow.reached;
+    const copy = join(sandbox().directory, 'crashed');
+    faulty.on('remove', /\.seg$/, (real, path) => {
+      execFileSync('cp', ['-a', sandbox().dataDir, copy]);
+      return real(path);
+    });
+    clock.block(1000);
+    await jobs.stats();
+    // These take more syncs than a deletion does.
+    for (let count = 0; count < 5; count++) await system.queue('dead').purge();
+    slow.release();
+    await published;
+    await until(() => segmentsOf(sandbox()).length === 1);
+    const crashed = await sandbox().start(groupConfig({ data_dir: copy }));
+    assert.equal((await crashed.queue('jobs').stats()).groups.g.missed, 9);
   });
 
   it('takes no replaced message for missed, though it was counted before', async () => {

@@ -15,6 +15,10 @@ export class GroupCursors {
     return this.#groups.size;
   }
 
+  get anyMissed(): boolean {
+    return this.all.some(({ missed }) => missed > 0);
+  }
+
   has(name: string): boolean {
     return this.#groups.has(name);
   }

@@ -158,8 +158,11 @@ export class Retention {
 
   *#shedUntil(bytes: number, untilMs: number): Task<number> {
     const { source } = this;
-    const { endId } = source.log;
-    const newer = yield* findFirst(source, everything(0, untilMs + 1), endId);
+    const { endId, lastTimestamp } = source.log;
+    const anyNewer = lastTimestamp > untilMs;
+    const newer = anyNewer
+      ? yield* findFirst(source, everything(0, untilMs + 1), endId)
+      : undefined;
     yield* this.#trimTo(yield* this.#idAfter(bytes, newer?.id ?? endId));
     const oldest = yield* findFirst(source, everything(0), source.log.endId);
     return oldest?.timestamp ?? Infinity;

@@ -29,8 +29,6 @@ export class Upkeep {
   readonly #reclaimer: Chore;
   readonly #reclaimTurn = new Slots(1);
   #stopping = false;
-  /** The writer has been told to store what the groups have missed below it. */
-  #recordedId = 0;
 
   constructor(
     private readonly source: Source,
@@ -148,11 +146,7 @@ export class Upkeep {
     this.sizeLimit.publish();
     this.journal.syncSoon();
     if (log.messages === 0) this.writer().retireSegment();
-    const last = this.#trimmedSegments().at(-1);
-    if (!last) return;
-    if (last.file && last.endId > this.#recordedId) this.writer().recordMissed();
-    this.#recordedId = last.endId;
-    this.#reclaimer.request();
+    if (this.#trimmedSegments().length > 0) this.#reclaimer.request();
   }
 
   /** The newest segment that has frames stays: its opening holds the cursors. */
@@ -189,6 +183,7 @@ export class Upkeep {
     const trimmed = this.#trimmedSegments();
     if (trimmed.length === 0) return;
     const lastStored = trimmed.findLast((segment) => segment.file);
+    const recorded = !lastStored || (yield* this.writer().recordMissed());
     if (lastStored) {
       yield* this.journal.sync();
       const changes = { firstSegment: lastStored.last + 1, firstId: log.firstId };
@@ -197,6 +192,8 @@ export class Upkeep {
     log.segments.splice(0, trimmed.length);
     log.superseded.removeRange(0, log.segments[0]!.fromId);
     yield* this.#discard(trimmed);
+    // On a full disk, there is room only now.
+    if (!recorded) yield* this.writer().recordMissed();
     this.#checkpointer.requestAfter(CHECKPOINT_DELAY_MS);
   }
 

@@ -18,6 +18,11 @@ class Pause {
   readonly ended = new Signal();
 }
 
+class MissedOrder {
+  readonly ended = new Signal();
+  stored = false;
+}
+
 /** The shard's single writer. What arrives during one append goes into the next, together. */
 export class Writer {
   /** Above every id that has been given out. */
@@ -29,7 +34,9 @@ export class Writer {
   /** Its frames may have reached the journal. A note can safely be stored twice, and a publish not. */
   #underWay: Round | undefined;
   #segmentWanted = false;
-  #missedWanted = false;
+  /** For the next round. Only one task at a time asks for it. */
+  #missedOrder: MissedOrder | undefined;
+  #finished = false;
 
   constructor(
     private readonly source: Source,
@@ -53,10 +60,14 @@ export class Writer {
     this.#chore.request();
   }
 
-  /** Stores what the groups have missed, which a start cannot count in a segment that is deleted. */
-  recordMissed(): void {
-    this.#missedWanted = true;
+  /** Stores what the groups have missed, which no start can count in a deleted segment. False if it could not. */
+  *recordMissed(): Task<boolean> {
+    if (!this.source.log.groups.anyMissed) return true;
+    if (this.#finished) return false;
+    const order = (this.#missedOrder = new MissedOrder());
     this.#chore.request();
+    yield* order.ended.wait();
+    return order.stored;
   }
 
   /** Runs a task after all that has been added so far is answered, and before what comes later. */
@@ -73,6 +84,8 @@ export class Writer {
   }
 
   finish(): Task {
+    this.#finished = true;
+    this.#missedOrder?.ended.fire();
     return this.#chore.finish();
   }
 
@@ -101,8 +114,9 @@ export class Writer {
 
     const { entries, hashes } = commit;
     const notes = round.notes(source.log.groups);
-    if (this.#missedWanted) notes.unshift(...source.log.groups.missedNotes());
-    this.#missedWanted = false;
+    const missedOrder = this.#missedOrder;
+    this.#missedOrder = undefined;
+    if (missedOrder) notes.unshift(...source.log.groups.missedNotes());
     const recording = this.#retire() || round.records.length > 0;
     // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
     const onDurable = (): void => void (sizeLimit.applies || round.answer());
@@ -114,6 +128,8 @@ export class Writer {
     } catch (error) {
       failure = expected(error);
     }
+    if (missedOrder) missedOrder.stored = !failure;
+    missedOrder?.ended.fire();
     sizeLimit.settle();
     if (failure) yield* this.#refuse(round, failure, recording);
     else if (sizeLimit.overflows) yield* source.tools.scope.tolerate(sizeLimit.dropOldest());
