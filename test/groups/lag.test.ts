@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { FaultyDisk } from '../support/faulty-disk.js';
+import { FaultyDisk, systemError } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { fill, KiB, segmentsOf } from '../support/queues.js';
+import { fill, KiB, removeIndex, segmentsOf } from '../support/queues.js';
 import { Random } from '../support/random.js';
 import { until, useSandbox } from '../support/sandbox.js';
 import { drain, groupConfig, lagOf, nextBatch, range } from './support.js';
@@ -111,6 +111,26 @@ describe("a group's lag", () => {
     slow.release();
     await published;
     await until(() => segmentsOf(sandbox()).length === 1);
+    const crashed = await sandbox().start(groupConfig({ data_dir: copy }));
+    assert.equal((await crashed.queue('jobs').stats()).groups.g.missed, 9);
+  });
+
+  it('stores what was missed on a full disk with the first write that fits (in one process)', async () => {
+    const { clock, faulty, jobs } = await openExpiring();
+    await jobs.publish({ payload: 'kept' });
+    let refusals = 0;
+    const makeRoom = faulty.on('write', /\.seg$/, () => {
+      refusals += 1;
+      return Promise.reject(systemError('ENOSPC'));
+    });
+    clock.block(1000);
+    await jobs.stats();
+    await until(() => refusals === 2);
+    makeRoom();
+    await until(() => jobs.publish({ payload: 'fits' }).catch(() => false));
+    const copy = join(sandbox().directory, 'crashed');
+    execFileSync('cp', ['-a', sandbox().dataDir, copy]);
+    removeIndex({ dataDir: copy });
     const crashed = await sandbox().start(groupConfig({ data_dir: copy }));
     assert.equal((await crashed.queue('jobs').stats()).groups.g.missed, 9);
   });

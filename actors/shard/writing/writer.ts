@@ -34,7 +34,7 @@ export class Writer {
   /** Its frames may have reached the journal. A note can safely be stored twice, and a publish not. */
   #underWay: Round | undefined;
   #segmentWanted = false;
-  /** For the next round. Only one task at a time asks for it. */
+  /** For the next rounds, until one is stored. Only one task at a time waits for it. */
   #missedOrder: MissedOrder | undefined;
   #finished = false;
 
@@ -128,7 +128,8 @@ export class Writer {
     } catch (error) {
       failure = expected(error);
     }
-    if (missedOrder) missedOrder.stored = !failure;
+    if (failure) this.#missedOrder ??= missedOrder;
+    else if (missedOrder) missedOrder.stored = true;
     missedOrder?.ended.fire();
     sizeLimit.settle();
     if (failure) yield* this.#refuse(round, failure, recording);
