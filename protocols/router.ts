@@ -46,6 +46,8 @@ export interface Published {
 /** Whoever reads, for as long as they may want to cancel a poll. */
 export type ReaderKey = symbol | number | string;
 
+export type ShardEnds = readonly (number | null)[];
+
 export interface Poll extends ReadOptions {
   readonly type: 'poll';
   readonly queue: string;
@@ -57,6 +59,8 @@ export interface Poll extends ReadOptions {
   readonly patient?: boolean;
   /** @internal It returns what one scan of each shard finds, with `ends`. */
   readonly atOnce?: boolean;
+  /** @internal By shard: it reads only below this id, if there is one. */
+  readonly endIds?: ShardEnds | undefined;
   /** @internal Set for a reader in another process, who gets payloads as they are encoded. */
   readonly outlet?: Outlet | undefined;
   /** @internal It takes up to this many batches at once. All but the last are full. */
@@ -81,7 +85,7 @@ export interface Polled {
   /** @internal And the cursor after each but the last. */
   readonly cursors?: readonly string[];
   /** @internal By shard: the position at which an `atOnce` poll found no more, if it did. */
-  readonly ends?: readonly (number | null)[] | undefined;
+  readonly ends?: ShardEnds | undefined;
 }
 
 /** In the dump: a poll that has messages and waits for more. */
@@ -114,8 +118,7 @@ export interface FindEnd {
 export interface EndFound {
   readonly type: 'endFound';
   readonly cursor: string;
-  /** The names of the cursor's shards, in its order. */
-  readonly shards: readonly string[];
+  readonly shardCount: number;
 }
 
 /** A poll by a ConsumerGroup, which keeps the positions itself. */

@@ -70,6 +70,8 @@ export interface Scan {
   readonly stampMs: number;
   /** See `CursorPosition`. */
   readonly neededId?: number | undefined;
+  /** It reads only below this id, and misses nothing from there on. */
+  readonly endId?: number | undefined;
   /** With this many in hand, a long scan may end early. */
   readonly minCount: number;
   readonly maxCount: number;

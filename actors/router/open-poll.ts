@@ -5,14 +5,14 @@ import { closedError, expected } from '../../protocols/errors.js';
 import { BULKY_SCAN_BYTES, MAX_POLL_BYTES, MAX_SHORT_POLLS_BYTES } from '../../protocols/limits.js';
 import type { Message } from '../../protocols/messages.js';
 import type { Cancel } from '../../protocols/ports.js';
-import { emptyWaitMs, type Gather } from '../../protocols/router.js';
+import { emptyWaitMs, type Gather, type Poll } from '../../protocols/router.js';
 import { type Scan, START } from '../../protocols/shard.js';
 import type { Scope } from '../runtime/context.js';
 import type { Task } from '../runtime/task.js';
 import type { Feed } from './feed.js';
 import { interestsOf } from './interest.js';
 
-export type PollOrder = Omit<Gather, 'type' | 'queue'>;
+export type PollOrder = Omit<Gather, 'type' | 'queue'> & Pick<Poll, 'endIds'>;
 
 /** Arranges for `wake` to be called, and returns what undoes that. */
 type Waiting = (wake: () => void) => Cancel;
@@ -222,6 +222,7 @@ export class OpenPoll {
           identity: this.identities[shard]!,
           stampMs: this.stamps[shard]!,
           neededId: this.neededIds[shard],
+          endId: this.order.endIds?.[shard] ?? undefined,
           minCount: this.minBatch - held,
           maxCount: this.maxBatch * (this.order.batches ?? 1) - held,
           maxBytes: Math.max(0, maxBytes - this.#weightBytes),

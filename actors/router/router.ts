@@ -192,7 +192,7 @@ class Router implements Behaviour<RouterProtocol> {
   }
 
   *#poll(request: Poll): Task<Polled> {
-    const { queue, minBatch, maxBatch, reader, patient, atOnce, outlet, batches } = request;
+    const { queue, minBatch, maxBatch, reader, patient, atOnce, endIds, outlet, batches } = request;
     const { filter = filterOf(request) } = request;
     checkFilter(this.#queue(queue).settings, filter);
     const { cursors } = this.#route(queue);
@@ -206,6 +206,7 @@ class Router implements Behaviour<RouterProtocol> {
       reader,
       patient,
       atOnce,
+      endIds,
       outlet,
       batches,
     };
@@ -272,8 +273,8 @@ class Router implements Behaviour<RouterProtocol> {
 
   *#findEnd(queue: string): Task<EndFound> {
     const end = yield* this.#resolve(queue, 'end');
-    const shards = this.options.topology().settings.layout.shards.map(({ name }) => name);
-    return { type: 'endFound', cursor: this.#route(queue).cursors.encode(end), shards };
+    const cursor = this.#route(queue).cursors.encode(end);
+    return { type: 'endFound', cursor, shardCount: end.shards.length };
   }
 
   *#stats(queue: string): Task<StatsFound> {

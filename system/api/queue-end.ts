@@ -1,12 +1,10 @@
 import { CursorCodec } from '../../protocols/cursor.js';
-import type { Message } from '../../protocols/messages.js';
-import type { EndFound, Polled } from '../../protocols/router.js';
+import type { EndFound, Polled, ShardEnds } from '../../protocols/router.js';
 import type { Link } from './link.js';
 
 export type Stretch = Pick<Polled, 'messages' | 'cursor' | 'ends'>;
 
 export interface Cut {
-  readonly messages: Message[];
   readonly cursor: string;
   readonly last: boolean;
   /** For the batch that follows this one. */
@@ -17,35 +15,32 @@ export interface Cut {
 export class QueueEnd {
   private constructor(
     private readonly codec: CursorCodec,
-    private readonly shards: readonly string[],
-    private readonly positions: readonly number[],
+    /** A poll's `endIds`. */
+    readonly ids: ShardEnds,
   ) {}
 
-  static of(link: Link, queue: string, { cursor, shards }: EndFound): QueueEnd {
+  static of(link: Link, queue: string, { cursor, shardCount }: EndFound): QueueEnd {
     // There, a message past the end may have replaced one before it, and its key would be missed.
     // So a shard ends where the reader first catches up with it.
     const replaces = link.queue(queue).deduplicationMode === 'keep_latest';
-    const codec = new CursorCodec(queue, shards.length);
-    const found = codec.parse(cursor)!;
-    const positions = found.shards.map(({ position }) => (replaces ? Infinity : position));
-    return new QueueEnd(codec, shards, positions);
+    const codec = new CursorCodec(queue, shardCount);
+    const ids = codec.parse(cursor)!.shards.map(({ position }) => (replaces ? null : position));
+    return new QueueEnd(codec, ids);
   }
 
-  /** What is before the end, of a batch that was polled `atOnce`. */
-  cut({ messages, cursor, ends }: Stretch): Cut {
+  /** Takes a batch that was polled `atOnce`. Its cursor is set back if it has jumped past the end. */
+  cut({ cursor, ends }: Stretch): Cut {
     const { codec } = this;
-    const positions = this.positions.map((end, index) => Math.min(end, ends?.[index] ?? end));
-    const byShard = new Map(this.shards.map((shard, index) => [shard, positions[index]!]));
+    const ids = this.ids.map((id, index) => id ?? ends?.[index] ?? null);
     const read = codec.parse(cursor)!;
     const shards = read.shards.map((shard, index) => ({
       ...shard,
-      position: Math.min(shard.position, positions[index]!),
+      position: Math.min(shard.position, ids[index] ?? Infinity),
     }));
     return {
-      messages: messages.filter(({ shard, id }) => id < byShard.get(shard)!),
       cursor: codec.encode({ ...read, shards }),
-      last: shards.every(({ position }, index) => position === positions[index]),
-      end: new QueueEnd(codec, this.shards, positions),
+      last: shards.every(({ position }, index) => position === ids[index]),
+      end: new QueueEnd(codec, ids),
     };
   }
 }

@@ -152,7 +152,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
     if (looping && this.#closed && polled.messages.length > 0)
       throw closedError('The subscription');
     const cut = this.#end?.cut(polled);
-    const batch = cut ? { messages: cut.messages, cursor: cut.cursor } : polled;
+    const batch = cut ? { messages: polled.messages, cursor: cut.cursor } : polled;
     for (const message of this.#payloads ? batch.messages : []) {
       const failure = this.#payloads!.parse(message);
       if (!failure) continue;
@@ -187,6 +187,7 @@ export class Subscription<Payload = unknown> implements AsyncIterable<Batch<Payl
       reader: this.#reader,
       patient,
       atOnce: until !== undefined,
+      endIds: this.#end?.ids,
       batches: this.#ahead.plan(),
     });
     const { messages, cursor, cursors = [], batchSize = 0, ends } = polled;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
-import { items, range, THREE_SHARDS } from '../support/queues.js';
+import { items, KEY_ON, range, THREE_SHARDS } from '../support/queues.js';
 import { payloadsOf } from '../support/reading.js';
 import { failure, inSandbox, useSandbox } from '../support/sandbox.js';
 
@@ -68,6 +68,50 @@ describe("a subscription until 'end'", () => {
       { routingKey: 'r' },
     ])
       assert.deepEqual((await readAll(queue.subscribe({ ...options, until: 'end' }))).payloads, []);
+  });
+
+  for (const deduplication_mode of ['basic', 'keep_latest']) {
+    it(`leaves a loss past its end to the next reader, under ${deduplication_mode}`, async () => {
+      const retention = { consumed: true, min_age: 0 };
+      const queue = await startQueue({ deduplication_mode, retention });
+      await queue.publishBatch(items(range(30)), { shardingKey: KEY_ON.a });
+      await queue.publish({ payload: 30, shardingKey: KEY_ON.b });
+      const subscription = queue.subscribe({ until: 'end', maxBatch: 10 });
+      const early = [await subscription.poll(), await subscription.poll()].flatMap(payloadsOf);
+      await queue.publishBatch(items(range(3, 31)), { shardingKey: KEY_ON.b });
+      const member = queue.joinGroup('g', { maxBatch: 4 });
+      await (await member.poll()).commit();
+      await (await member.poll()).commit();
+      assert.equal((await queue.stats()).messages, 26);
+      const { payloads, cursor } = await readAll(subscription);
+      assert.deepEqual(new Set([...early, ...payloads]), new Set(range(31)));
+      const next = queue.subscribe({ from: cursor, until: 'end' });
+      await assert.rejects(readAll(next), failure('CURSOR_EXPIRED'));
+    });
+  }
+
+  it('has lost nothing if it had nothing to read', async () => {
+    const queue = await startQueue();
+    await queue.publishBatch(items(range(5)));
+    const { cursor } = await readAll(queue.subscribe({ until: 'end' }));
+    const subscription = queue.subscribe({ from: cursor, until: 'end' });
+    await queue.stats();
+    await queue.publishBatch(items(range(5)));
+    await queue.purge();
+    assert.deepEqual((await readAll(subscription)).payloads, []);
+    await assert.rejects(
+      queue.subscribe({ from: subscription.cursor }).poll(),
+      failure('CURSOR_EXPIRED'),
+    );
+  });
+
+  it('reports a loss before its end', async () => {
+    const queue = await startQueue();
+    await queue.publishBatch(items(range(5)), { shardingKey: KEY_ON.a });
+    const subscription = queue.subscribe({ until: 'end', maxBatch: 2 });
+    await subscription.poll();
+    await queue.purge();
+    await assert.rejects(readAll(subscription), failure('CURSOR_EXPIRED'));
   });
 
   it('misses no key that keep_latest has moved past the end', async () => {

@@ -50,7 +50,8 @@ class Batch implements Visitor {
   get needsAll(): boolean {
     const { selection, neededId = Infinity } = this.scan;
     if (selection.group) return false;
-    return selection.position !== START || this.messages.length > 0 || this.log.firstId > neededId;
+    const lost = Math.min(this.log.firstId, this.endId) > neededId;
+    return selection.position !== START || this.messages.length > 0 || lost;
   }
 
   visit(record: RecordView): 'more' | 'enough' | 'refuse' {
@@ -142,9 +143,10 @@ export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Ta
   };
   if (!provenance.isSure(from)) yield* provenance.check(from);
   const walk = new Walk(source, scan.selection);
-  const batch = new Batch(tools, log, scan, walk, log.endId);
+  const endId = (): number => Math.min(log.endId, scan.endId ?? Infinity);
+  const batch = new Batch(tools, log, scan, walk, endId());
   try {
-    yield* walk.to(log.endId, batch);
+    yield* walk.to(endId(), batch);
   } catch (error) {
     // What came before the failure is delivered. The next scan starts at it, and reports it.
     if (batch.messages.length === 0) throw error;
@@ -152,11 +154,11 @@ export function* scanLog(source: Source, scan: Scan, provenance: Provenance): Ta
   }
   const { messages, sizeBytes, weightBytes, full } = batch;
   const { position } = walk;
-  if (position < log.firstId && messages.length === 0 && batch.needsAll) {
+  const more = position < endId();
+  if (more && position < log.firstId && messages.length === 0 && batch.needsAll) {
     const problem = `Retention has dropped messages of ${quote(tools.settings().name)} that the cursor had not reached.`;
     throw new SpillwayError('CURSOR_EXPIRED', `${problem} ${START_AGAIN}`);
   }
-  const more = position < log.endId;
   const { identity } = log;
   const { stampMs } = provenance;
   return {

@@ -86,13 +86,15 @@ export async function run(queue: string, options: Options): Promise<void> {
     patient: follow,
     atOnce: !follow,
   } as const;
+  let end: QueueEnd | undefined;
   const findEnd = { type: 'findEnd', queue } as const;
   const poll = async (from: From, left: number, batchSize = left): Promise<Polled> => {
     const maxBatch = Math.min(left, MAX_BATCH_MESSAGES);
     // All of them are printed at once, so none waits as a subscription's batches do.
     const batches = left > MAX_READ_AHEAD_BATCHES * batchSize ? MAX_READ_AHEAD_BATCHES : 1;
     try {
-      return await link.askAgainAfterCrash('router', { ...request, from, maxBatch, batches });
+      const stretch = { from, maxBatch, batches, endIds: end?.ids };
+      return await link.askAgainAfterCrash('router', { ...request, ...stretch });
     } catch (error) {
       if (follow && options.url && !link.closed && link.outlasts(error))
         return poll(from, left, batchSize);
@@ -100,7 +102,7 @@ export async function run(queue: string, options: Options): Promise<void> {
     }
   };
   const read = async (stopped: AbortSignal): Promise<void> => {
-    let end = follow ? undefined : QueueEnd.of(link, queue, await link.ask('router', findEnd));
+    if (!follow) end = QueueEnd.of(link, queue, await link.ask('router', findEnd));
     if (from === 'end') {
       from = (await link.ask('router', findEnd)).cursor;
       remark('Waiting for new messages. --from start shows the stored ones too.');
@@ -110,7 +112,7 @@ export async function run(queue: string, options: Options): Promise<void> {
       const batch: Polled = await (next ?? poll(from, left));
       const cut = end?.cut(batch);
       end = cut?.end;
-      const { messages } = cut ?? batch;
+      const { messages } = batch;
       left = cut?.last ? 0 : left - messages.length;
       from = batch.cursor;
       // The next is read while this one is printed, and is not waited for after a stop.

@@ -7,6 +7,7 @@ import {
   MAX_BATCH_MESSAGES,
   MAX_ERROR_LENGTH,
   MAX_READ_AHEAD_BATCHES,
+  MAX_SHARDS,
   MAX_SIFTED_MESSAGES,
 } from '../../../protocols/limits.js';
 import { filterKeysSchema, filterOf, readOptionsShape } from '../../../protocols/messages.js';
@@ -40,6 +41,7 @@ const routerSchema = z.discriminatedUnion('type', [
   event('poll', {
     ...{ queue, from, minBatch, maxBatch, reader, patient, batches },
     atOnce: z.boolean().optional(),
+    endIds: listOf(count.nullable()).max(MAX_SHARDS).optional(),
     filter: z.strictObject({ routingKeys: filterKeysSchema, shardingKeys: filterKeysSchema }),
   }),
   event('cancel', { reader }),

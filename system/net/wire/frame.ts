@@ -9,7 +9,7 @@ import { SpareBuffers } from '../../../protocols/spare-buffers.js';
 import { decodeValue, encodeValue } from '../../../protocols/values.js';
 
 /** The WebSocket subprotocol. It changes with any change that an older peer would misread. */
-export const SUBPROTOCOL = 'spillway.v6';
+export const SUBPROTOCOL = 'spillway.v7';
 
 /** Names the client in its handshake. A new connection ends that client's earlier one. */
 export const CLIENT_HEADER = 'spillway-client';
