@@ -11,6 +11,10 @@ export interface Cut {
   readonly end: QueueEnd;
 }
 
+function lower(left: number | null, right: number | null): number | null {
+  return left === null || (right !== null && right < left) ? right : left;
+}
+
 /** Where a queue ended at one moment. A reader that stops there ends however fast others publish. */
 export class QueueEnd {
   private constructor(
@@ -31,7 +35,8 @@ export class QueueEnd {
   /** Takes a batch that was polled `atOnce`. Its cursor is set back if it has jumped past the end. */
   cut({ cursor, ends }: Stretch): Cut {
     const { codec } = this;
-    const ids = this.ids.map((id, index) => id ?? ends?.[index] ?? null);
+    // A restart may have taken a shard's last messages, so that it ends earlier.
+    const ids = this.ids.map((id, index) => lower(id, ends?.[index] ?? null));
     const read = codec.parse(cursor)!;
     const shards = read.shards.map((shard, index) => ({
       ...shard,

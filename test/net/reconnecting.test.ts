@@ -208,6 +208,16 @@ describe('a client that loses its connection', () => {
     await client.close();
   });
 
+  it("ends a read until 'end' where a restart has left the queue shorter", async () => {
+    const config = { wal: { mode: 'none' } };
+    await begin(config);
+    await jobs.publishBatch(items(range(20)));
+    const subscription = jobs.subscribe({ until: 'end', maxBatch: 5 });
+    assert.equal((await subscription.poll()).messages.length, 5);
+    await restart(config);
+    assert.deepEqual((await subscription.poll()).messages, []);
+  });
+
   describe('as a member', () => {
     const holding = async () => {
       await publishNumbers(sw.queue('jobs'), 20);
