@@ -236,7 +236,8 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
   *#purge(): Task {
     yield* this.#writer.between(this.#upkeep.retention.trimAll());
-    // The writer begins a new segment, so that the last one can go too.
+    // The last segment can go too, also if an earlier purge has emptied it.
+    this.#writer.retireSegment();
     yield* this.#writer.between(afterOthers());
     yield* this.#journal.sync();
     yield* this.#journal.head.write({}, true);

@@ -5,7 +5,7 @@ import { FaultyDisk, systemError } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, KiB, removeIndex, segmentsOf } from '../support/queues.js';
 import { Random } from '../support/random.js';
-import { until, useSandbox } from '../support/sandbox.js';
+import { nodesOf, until, useSandbox } from '../support/sandbox.js';
 import { drain, groupConfig, lagOf, nextBatch, range } from './support.js';
 
 describe("a group's lag", () => {
@@ -133,6 +133,25 @@ describe("a group's lag", () => {
     removeIndex({ dataDir: copy });
     const crashed = await sandbox().start(groupConfig({ data_dir: copy }));
     assert.equal((await crashed.queue('jobs').stats()).groups.g.missed, 9);
+  });
+
+  it('has what was missed in the journal after a close that deletes the segment (in one process)', async () => {
+    const { clock, faulty, system, jobs } = await openExpiring();
+    await fill(jobs, range(9), 128 * KiB, 9);
+    const first = faulty.hold('remove', /\.seg$/);
+    clock.block(8000);
+    await jobs.publish({ payload: 'kept' });
+    await first.reached;
+    clock.block(2000);
+    await jobs.stats();
+    const closing = system.close();
+    await until(() => nodesOf(system, 'QueueShard').some(({ status }) => status === 'stopping'));
+    first.release();
+    await closing;
+    assert.equal(segmentsOf(sandbox()).length, 1);
+    removeIndex(sandbox());
+    const again = await sandbox().start(groupConfig());
+    assert.equal((await again.queue('jobs').stats()).groups.g.missed, 18);
   });
 
   it('takes no replaced message for missed, though it was counted before', async () => {

@@ -181,6 +181,23 @@ describe('a faulty disk', () => {
     await assertHolds(running, [0]);
   });
 
+  for (const [what, next] of Object.entries({
+    purge: ({ queue }) => queue.purge(),
+    publish: ({ queue }) => fill(queue, [1], 10),
+    start: ({ restart }) => restart(),
+  })) {
+    it(`frees at the next ${what} what a purge had no room to free`, async () => {
+      const running = await startFaulty();
+      await fill(running.queue, [0], 100 * KiB);
+      const mend = faulty.fail('write', SEGMENT, 'ENOSPC');
+      await running.queue.purge();
+      mend();
+      assert(totalSize(segmentsOf(sandbox())) > 100 * KiB);
+      await next(running);
+      await until(() => totalSize(segmentsOf(sandbox())) < 10 * KiB);
+    });
+  }
+
   it('holds a publish to a max_bytes that is set while it waits for the disk', async () => {
     const { system, queue } = await startFaulty();
     await fill(queue, [0], 10 * KiB);

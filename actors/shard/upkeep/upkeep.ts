@@ -52,7 +52,9 @@ export class Upkeep {
     if (this.sizeLimit.overflows) tools.scope.attempt(this.sizeLimit.dropOldest());
     if (tools.settings().storage === 'disk')
       log.cache.relieve(log.cache.ramBytes - DISK_CACHE_BYTES);
-    if (log.segments.length > 1) this.afterSeal();
+    if (log.segments.length < 2) return;
+    if (log.messages === 0) this.writer().retireSegment();
+    this.afterSeal();
   }
 
   /** Whether `clearForPublishes` has anything to do. */

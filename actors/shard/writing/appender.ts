@@ -44,7 +44,8 @@ export class Appender {
     if (entries.length > 0 && !journal.covers(endId)) yield* journal.lease(endId);
     if (this.#needsSegment()) yield* this.#beginSegment();
     const segment = log.active!;
-    const written = segment.empty ? [log.opening(), ...notes] : notes;
+    const opens = segment.empty;
+    const written = opens ? [log.opening(), ...notes] : notes;
     const writer = new FrameWriter({
       fromId: log.endId,
       endId,
@@ -52,7 +53,7 @@ export class Appender {
       notes: written,
       entries,
     });
-    if (segment.empty) this.#openingBytes = writer.notesBytes;
+    if (opens) this.#openingBytes = writer.notesBytes;
     const small = writer.maxBytes <= SMALL_APPEND_BYTES;
     const slab = small
       ? (this.#smallSlab ??= new Slab(Buffer.allocUnsafeSlow(SMALL_APPEND_BYTES)))
@@ -66,6 +67,7 @@ export class Appender {
     } finally {
       if (!small) giveBack(tools, slab.bytes);
     }
+    if (opens && log.segments.length > 1) this.onSealed();
   }
 
   #needsSegment(): boolean {
@@ -84,6 +86,5 @@ export class Appender {
     const segment = new Segment(name, log.endId, tools.partitions.length);
     if (!tools.volatile) yield* journal.createFile(segment);
     log.addSegment(segment);
-    if (log.segments.length > 1) this.onSealed();
   }
 }

@@ -63,7 +63,7 @@ export class Writer {
   /** Stores what the groups have missed, which no start can count in a deleted segment. False if it could not. */
   *recordMissed(): Task<boolean> {
     if (!this.source.log.groups.anyMissed) return true;
-    if (this.#finished) return false;
+    if (this.#finished) return yield* this.#appendMissed();
     const order = (this.#missedOrder = new MissedOrder());
     this.#chore.request();
     yield* order.ended.wait();
@@ -83,10 +83,12 @@ export class Writer {
     }
   }
 
-  finish(): Task {
+  /** After it, only `recordMissed` writes. */
+  *finish(): Task {
+    yield* this.#chore.finish();
+    for (let order; (order = this.#takeMissedOrder()); order.ended.fire())
+      order.stored = yield* this.#appendMissed();
     this.#finished = true;
-    this.#missedOrder?.ended.fire();
-    return this.#chore.finish();
   }
 
   /** After a crash: only a restart can tell whether the append that was under way is stored. */
@@ -114,8 +116,7 @@ export class Writer {
 
     const { entries, hashes } = commit;
     const notes = round.notes(source.log.groups);
-    const missedOrder = this.#missedOrder;
-    this.#missedOrder = undefined;
+    const missedOrder = this.#takeMissedOrder();
     if (missedOrder) notes.unshift(...source.log.groups.missedNotes());
     const recording = this.#retire() || round.records.length > 0;
     // Another process goes on while the log takes the frames in, unless a limit is to be kept first.
@@ -145,13 +146,26 @@ export class Writer {
     if (next instanceof Pause && !this.#segmentWanted) yield* this.#standStill(next);
   }
 
-  /** Whether the next append begins the segment that `retireSegment` has asked for. */
+  /** Whether the next append opens the segment that `retireSegment` has asked for. */
   #retire(): boolean {
-    const { log } = this.source;
-    const retiring = this.#segmentWanted && log.active!.fromId < log.endId && log.messages === 0;
+    const { active, segments, endId, messages } = this.source.log;
+    const wanted = this.#segmentWanted;
     this.#segmentWanted = false;
-    if (retiring) log.active!.retired = true;
-    return retiring;
+    if (!wanted || !active || messages > 0) return false;
+    if (active.fromId < endId) return (active.retired = true);
+    // It was begun already, and its opening could not be written.
+    return active.empty && segments.length > 1;
+  }
+
+  *#appendMissed(): Task<boolean> {
+    const notes = this.source.log.groups.missedNotes();
+    try {
+      yield* this.appender.append({ entries: [], hashes: [], notes });
+      return true;
+    } catch (error) {
+      expected(error);
+      return false;
+    }
   }
 
   /** On a full disk it gives up the reserve, which is for what the round is `recording`. */
@@ -189,6 +203,12 @@ export class Writer {
       letter.fail(expected(error));
     }
     return true;
+  }
+
+  #takeMissedOrder(): MissedOrder | undefined {
+    const order = this.#missedOrder;
+    this.#missedOrder = undefined;
+    return order;
   }
 
   #takeRecords(): RecordLetter[] {
