@@ -1,13 +1,23 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { isSafeToOpen } from '../../system/adapters/lmdb-check.js';
 import { openLmdbIndex } from '../../system/adapters/lmdb-index.js';
+import { gate } from '../groups/support.js';
 import { FaultyDisk, systemError } from '../support/faulty-disk.js';
-import { fill, KiB, numbersOf, range, removeIndex, startQueue } from '../support/queues.js';
+import {
+  fill,
+  KiB,
+  oneQueue,
+  numbersOf,
+  range,
+  removeIndex,
+  startQueue,
+} from '../support/queues.js';
 import { readAll } from '../support/reading.js';
-import { useSandbox } from '../support/sandbox.js';
+import { nodesOf, until, useSandbox } from '../support/sandbox.js';
 
 const CHANGES = Number(process.env.INDEX_CHANGES ?? 150);
 
@@ -36,6 +46,40 @@ describe('the index', () => {
     const { queue, restart } = await startQueue(sandbox(), {}, {}, { openIndex });
     await fill(queue, range(1500), 8 * KiB);
     assert.deepEqual(numbersOf(await readAll((await restart()).queue)), range(1500));
+  });
+
+  it('gives up a merge of keys at a close that waits for retention', async () => {
+    const faulty = new FaultyDisk();
+    const { opened, open } = gate();
+    let merging;
+    const openIndex = async (directory) => {
+      const index = await openLmdbIndex(directory);
+      const put = index.put.bind(index);
+      const ofMerge = (entries) => entries.every(([key]) => key.includes('/keys/'));
+      return Object.assign(index, {
+        put: (entries) =>
+          ofMerge(entries) ? (merging = opened.then(() => put(entries))) : put(entries),
+      });
+    };
+    const [options, config] = [{ storage: 'disk' }, { memory: { limit: '4MiB' } }];
+    const ports = { openIndex, disk: faulty.disk };
+    const { system, queue, restart } = await startQueue(sandbox(), options, config, ports);
+    const keyed = (number) => ({ payload: Buffer.alloc(100), deduplicationKey: `${number}` });
+    let count = 0;
+    for (; !merging; count += 1000) await queue.publishBatch(range(1000, count).map(keyed));
+    const reading = faulty.hold('read', /\.seg$/);
+    const expiring = oneQueue({ ...options, retention: { max_age: 1000 } }, config);
+    await Promise.all([system.reload(sandbox().config(expiring)), reading.reached]);
+    const closing = system.close();
+    await until(() => nodesOf(system, 'QueueShard')[0].status === 'stopping');
+    open();
+    await merging;
+    await setImmediate();
+    reading.release();
+    await closing;
+    const again = (await restart()).queue;
+    assert.equal((await again.stats()).messages, count);
+    await assert.rejects(again.publish(keyed(0)), { code: 'DUPLICATE' });
   });
 
   it('gets the reserve when a start finds the disk full', async () => {

@@ -227,7 +227,8 @@ export class Upkeep {
   *#merge(): Task {
     const { tools, log } = this.source;
     const inputs = runsToMerge(log.keys.runs.filter((run) => !run.unwritten));
-    if (inputs.length === 0) return;
+    // Once cancelled it would begin again and again, with no wait in between.
+    if (inputs.length === 0 || this.#stopping) return;
     const keys = inputs.reduce((sum, run) => sum + run.keys, 0);
     const output = log.keys.beginRun(keys, inputs.at(-1)!.endId);
     const order = { inputs, output, firstId: log.firstId, cancelled: () => this.#stopping };
