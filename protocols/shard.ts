@@ -208,6 +208,8 @@ export interface RecordNote {
 
 export interface ListGroups {
   readonly type: 'listGroups';
+  /** Only this one. */
+  readonly group?: string;
 }
 
 export interface GroupsListed {
@@ -244,6 +246,11 @@ export interface Shed {
   readonly type: 'shed';
   readonly bytes: number;
   readonly committedOnly: boolean;
+}
+
+/** From its node, which has found the queue above `max_bytes` with no publish to notice it. */
+export interface Overflowed {
+  readonly type: 'overflowed';
 }
 
 /** Fixes what a backup copies, at once, and keeps those files until `releaseFiles`. */
@@ -287,4 +294,5 @@ export type ShardProtocol =
   | Exchange<HoldFiles, FilesHeld>
   | Exchange<ReleaseFiles, Done>
   | Notice<ShardPressure>
+  | Notice<Overflowed>
   | Notice<Reconfigured>;

@@ -189,8 +189,9 @@ export class StoredGroup {
   *#fetch(): Task<(GroupState | undefined)[]> {
     const { scope, group } = this.tools;
     const { shards } = queueOf(this.tools);
-    const lists = yield* scope.all(shards.map((shard) => scope.ask(shard, { type: 'listGroups' })));
-    return lists.map(({ groups }) => groups.find(({ name }) => name === group));
+    const request = { type: 'listGroups', group } as const;
+    const lists = yield* scope.all(shards.map((shard) => scope.ask(shard, request)));
+    return lists.map(({ groups }) => groups[0]);
   }
 
   /** By shard. */

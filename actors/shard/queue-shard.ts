@@ -94,6 +94,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
 
   receive(letter: Letter<ShardProtocol>): void {
     const { context } = this;
+    const { log } = this.#source;
     const { sizeLimit } = this.#upkeep;
     switch (letter.type) {
       case 'append':
@@ -109,7 +110,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
       case 'sift':
         return context.serve(letter, this.#sift(letter.event));
       case 'listGroups':
-        return letter.reply({ type: 'groupsListed', groups: this.#source.log.groups.all });
+        return letter.reply({ type: 'groupsListed', groups: log.groups.named(letter.event.group) });
       case 'measure':
         return context.serve(letter, this.#measure(letter.event));
       case 'purge':
@@ -117,11 +118,13 @@ class QueueShard implements Behaviour<ShardProtocol> {
       case 'shed':
         return context.serve(letter, done(sizeLimit.shed(letter.event)));
       case 'holdFiles':
-        return letter.reply(holdFiles(this.#source.log, this.#journal, this.#writer.nextId));
+        return letter.reply(holdFiles(log, this.#journal, this.#writer.nextId));
       case 'releaseFiles':
         return context.serve(letter, done(this.#journal.release()));
       case 'pressure':
         return this.#upkeep.relieve(letter.event.bytes);
+      case 'overflowed':
+        return sizeLimit.enforce();
       case 'reconfigured':
         return this.#upkeep.begin();
     }
@@ -222,7 +225,7 @@ class QueueShard implements Behaviour<ShardProtocol> {
     // To trim what is consumed takes a look at every group, and changes the lag of none.
     yield* this.context.tolerate(wanted === undefined ? retention.enforce() : retention.catchUp());
     const { messages, bytes, endId } = log;
-    const chosen = log.groups.all.filter(({ name }) => wanted === undefined || wanted === name);
+    const chosen = log.groups.named(wanted);
     const groups = yield* this.context.all(chosen.map((group) => this.#lagOf(group, endId)));
     return { type: 'measured', messages, bytes, groups };
   }

@@ -12,12 +12,20 @@ export interface Sizes {
   readonly oldestMs: readonly number[];
 }
 
-/** Asks only for the `sizes` of the reply. */
+/** Asks for the sizes of several queues on one shard. */
 export interface Gauge {
   readonly type: 'gauge';
+  readonly shard: number;
+  readonly queues: readonly string[];
 }
 
-export type ShardRequest = (ShardProtocol['event'] | Gauge) & {
+export interface Gauged {
+  readonly type: 'gauged';
+  /** In the order of the queues. Null for one that the shard does not run. */
+  readonly sizes: readonly (readonly [bytes: number, oldestMs: number] | null)[];
+}
+
+export type ShardRequest = ShardProtocol['event'] & {
   readonly queue: string;
   readonly shard: number;
   /** On what an Orchestrator asks: rises with each node that takes that role. */

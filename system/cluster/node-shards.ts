@@ -14,7 +14,13 @@ import { HostedShard, newQueueShards } from '../hosted-shard.js';
 import type { Shards } from '../queue-set.js';
 import { settleAll } from '../settle-all.js';
 import type { Storage } from '../storage.js';
-import { notDurable, type ShardRequest, type Sized } from './node-events.js';
+import {
+  type Gauge,
+  type Gauged,
+  notDurable,
+  type ShardRequest,
+  type Sized,
+} from './node-events.js';
 import type { Peers } from './peers.js';
 import { NOT_HERE, ORCHESTRATOR_ROLE, Role } from './role.js';
 import { ShardRelay } from './shard-relay.js';
@@ -69,7 +75,14 @@ export class NodeShards implements Shards {
       relay: new ShardRelay(options.peers, name, index, options.onDeposed),
     }));
     const isHere = (index: number): boolean => this.#seats[index]!.role.held !== undefined;
-    this.#gossip = new SizeGossip(system, options.peers, this.#queues, isHere);
+    this.#gossip = new SizeGossip(system, options.peers, this.#queues, {
+      isHere,
+      // One shard sees to it, since several would each drop the whole excess.
+      overflowed: (queue) => {
+        const ref = this.#seats[0]!.role.held?.queues.get(queue);
+        if (ref) system.runtime.tell(ref, { type: 'overflowed' });
+      },
+    });
   }
 
   prepare({ layout }: Settings): Promise<void> {
@@ -157,20 +170,36 @@ export class NodeShards implements Shards {
   }
 
   /** Answers a request of any node's, this one's too. `NOT_HERE` sends it on to the next owner. */
-  serve(request: ShardRequest, onReply: (reply: Event) => void, isWanted: () => boolean): void {
+  serve(
+    request: ShardRequest | Gauge,
+    onReply: (reply: Event) => void,
+    isWanted: () => boolean,
+  ): void {
     const seat = this.#seats[request.shard];
     if (!seat) return onReply(NOT_HERE);
     seat.role.use((shard) => {
       if (!shard) return onReply(NOT_HERE);
       const answer = (reply: Event): void =>
         onReply(reply.type === 'failed' && seat.role.held !== shard ? NOT_HERE : reply);
-      // A sender that has given up may have reused the payloads' memory.
-      const post = (): void =>
-        isWanted() ? this.#post(seat, shard, request, answer) : onReply(NOT_HERE);
+      const post = (): void => {
+        // A sender that has given up may have reused the payloads' memory.
+        if (!isWanted()) onReply(NOT_HERE);
+        else if (request.type === 'gauge') answer(this.#gauge(shard, request));
+        else this.#post(seat, shard, request, answer);
+      };
+      const isRun = (queue: string): boolean => shard.queues.has(queue);
       // A queue that has just been configured is still on its way.
-      if (shard.queues.has(request.queue)) post();
+      if (request.type === 'gauge' ? request.queues.every(isRun) : isRun(request.queue)) post();
       else void seat.turns.idle().then(post);
     });
+  }
+
+  #gauge({ queues: running }: HostedShard, { shard, queues }: Gauge): Gauged {
+    const sizes = queues.map((queue): Gauged['sizes'][number] => {
+      const known = running.has(queue) && this.#queues.get(queue);
+      return known ? [known.bytes[shard]!, known.oldestMs[shard]!] : null;
+    });
+    return { type: 'gauged', sizes };
   }
 
   #post(
@@ -185,15 +214,13 @@ export class NodeShards implements Shards {
       const { term, sizes } = request;
       if (term !== undefined) this.#checkTerm(seat, term);
       if (request.durable && this.#isVolatile(request.queue)) throw notDurable(request.queue);
-      if (request.type !== 'shed' && request.type !== 'gauge')
-        return this.system.runtime.post(ref, request, answer);
+      if (request.type !== 'shed') return this.system.runtime.post(ref, request, answer);
       const report = (reply: Event): void =>
         answer(
           reply.type === 'failed'
             ? reply
             : ({ type: 'done', sizes: sizesOf(queueShards) } as Sized),
         );
-      if (request.type === 'gauge') return report(request);
       this.#gossip.learn(queueShards, sizes!);
       this.system.runtime.post(ref, request, report);
     } catch (error) {

@@ -6,11 +6,12 @@ import type { Outlet } from '../../protocols/outlet.js';
 import type { ActorSystem } from '../actor-system.js';
 import type { News } from '../net/wire/events.js';
 import { Visit } from '../visit.js';
-import type { ShardRequest } from './node-events.js';
+import type { Gauge, ShardRequest } from './node-events.js';
 import type { NodeShards } from './node-shards.js';
 import { NOT_HERE, type Role } from './role.js';
 
-export type NodeAddressed = Addressed | { readonly to: 'shard'; readonly request: ShardRequest };
+export type NodeAddressed =
+  Addressed | { readonly to: 'shard'; readonly request: ShardRequest | Gauge };
 
 export interface NodeRoles {
   readonly system: ActorSystem;
@@ -55,7 +56,7 @@ export class NodeVisit {
     await this.#visit?.end();
   }
 
-  #watched(request: ShardRequest): ShardRequest {
+  #watched(request: ShardRequest | Gauge): ShardRequest | Gauge {
     if (request.type !== 'scan' && request.type !== 'survey') return request;
     const { queue } = request;
     let watcher = this.#watchers.get(queue);

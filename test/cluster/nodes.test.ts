@@ -227,6 +227,36 @@ describe('the nodes of a cluster', () => {
     assert((await jobs.stats()).bytes > 8000);
   });
 
+  it('drop an excess that no publish has seen, and no more', async () => {
+    const [jobs] = await begin({
+      queue: { retention: { max_bytes: 10_000, overflow: 'drop_oldest' } },
+    });
+    const batch = items(Array(9).fill(Buffer.alloc(1000)));
+    await Promise.all(
+      Object.values(KEY_ON).map((shardingKey) => jobs.publishBatch(batch, { shardingKey })),
+    );
+    await until(async () => (await jobs.stats()).bytes <= 10_000);
+    assert.equal((await jobs.stats()).messages, 9);
+  });
+
+  it('refuse no publish for what another node has dropped since', async () => {
+    const queue = { deduplication_mode: 'keep_latest', retention: { max_bytes: 10_000 } };
+    const [jobs] = await begin({ queue });
+    const publish = (shardingKey, sizeBytes) =>
+      jobs.publish({ payload: Buffer.alloc(sizeBytes), shardingKey, deduplicationKey: 'k' });
+    for (const shardingKey of [KEY_ON.b, KEY_ON.c]) {
+      await publish(KEY_ON.a, 9000);
+      // It grows by a byte at a time, until its node has heard of the other shard.
+      let sizeBytes = 1500;
+      const isRefused = () =>
+        publish(shardingKey, sizeBytes++).then(() => false, failure('QUEUE_FULL'));
+      await until(isRefused, { pauseMs: 5 });
+      await jobs.purge();
+      await publish(shardingKey, 5000);
+      await jobs.purge();
+    }
+  });
+
   for (const [who, leaver] of Object.entries({
     'the groups': withGroups,
     'only shards': withoutGroups,

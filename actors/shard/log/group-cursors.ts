@@ -19,6 +19,13 @@ export class GroupCursors {
     return this.all.some(({ missed }) => missed > 0);
   }
 
+  /** That one if it is here, or with no name, all. */
+  named(name: string | undefined): GroupState[] {
+    if (name === undefined) return this.all;
+    const group = this.#groups.get(name);
+    return group ? [group] : [];
+  }
+
   has(name: string): boolean {
     return this.#groups.has(name);
   }

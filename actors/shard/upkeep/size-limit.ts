@@ -3,7 +3,7 @@ import { expected, SpillwayError } from '../../../protocols/errors.js';
 import type { Shed } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
 import { Slots } from '../../runtime/slots.js';
-import type { Task } from '../../runtime/task.js';
+import { afterOthers, type Task } from '../../runtime/task.js';
 import type { Log } from '../log/log.js';
 import type { ShardTools } from '../shard-tools.js';
 import type { Retention } from './retention.js';
@@ -12,6 +12,8 @@ import type { Retention } from './retention.js';
 export class SizeLimit {
   /** Admitted and not yet in the log. */
   #pendingBytes = 0;
+  /** For this append, the other shards have been asked to make room. */
+  #asked = false;
   readonly #turn = new Slots(1);
 
   constructor(
@@ -67,6 +69,7 @@ export class SizeLimit {
   /** The append has ended, well or not. */
   settle(): void {
     this.#pendingBytes = 0;
+    this.#asked = false;
     this.publish();
   }
 
@@ -75,6 +78,11 @@ export class SizeLimit {
     const { shardIndex, queueShards } = this.tools;
     queueShards.bytes[shardIndex] = this.log.bytes + this.#pendingBytes;
     if (queueShards.oldestMs[shardIndex] === Infinity) queueShards.oldestMs[shardIndex] = 0;
+  }
+
+  /** Runs `dropOldest` in the background, if it has work. */
+  enforce(): void {
+    if (this.overflows) this.tools.scope.attempt(this.dropOldest());
   }
 
   /** Committed messages go first, and then the oldest, whichever shard has them. */
@@ -96,7 +104,8 @@ export class SizeLimit {
 
   /** Does this shard's part, for whichever shard found the queue full. */
   shed({ bytes, committedOnly }: Omit<Shed, 'type'>): Task {
-    return committedOnly ? this.retention.shedCommitted(bytes) : this.#turn.run(this.#shedOldest());
+    if (!committedOnly) return this.#turn.run(this.#shedOldest());
+    return this.log.groups.count > 0 ? this.retention.shedCommitted(bytes) : afterOthers();
   }
 
   /** Several shards may ask for the same excess, so it is measured again in this one's turn. */
@@ -136,10 +145,12 @@ export class SizeLimit {
 
   *#shedCommitted(growthBytes: number): Task {
     const { scope, queueShards, shardIndex } = this.tools;
-    if (this.log.groups.count === 0) return;
+    // With no group nothing is committed, but a refusal must not rest on another node's old size.
+    if (this.log.groups.count === 0 && (this.#asked || growthBytes === 0)) return;
     for (let step = 0; step < queueShards.refs.length; step++) {
       const excessBytes = this.#excessBytes(growthBytes);
       if (excessBytes <= 0) return;
+      this.#asked ||= growthBytes > 0;
       const shard = (shardIndex + step) % queueShards.refs.length;
       yield* scope.tolerate(this.#order(shard, excessBytes, true));
     }

@@ -49,7 +49,7 @@ export class Upkeep {
     const { tools, log } = this.source;
     this.sizeLimit.publish();
     this.retention.reconsider();
-    if (this.sizeLimit.overflows) tools.scope.attempt(this.sizeLimit.dropOldest());
+    this.sizeLimit.enforce();
     if (tools.settings().storage === 'disk')
       log.cache.relieve(log.cache.ramBytes - DISK_CACHE_BYTES);
     if (log.segments.length < 2) return;

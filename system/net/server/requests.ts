@@ -111,7 +111,6 @@ const shardSchema = z.looseObject({
     'shed',
     'gauge',
   ]),
-  queue,
   shard: count,
   publications: packedPublicationsSchema.optional(),
 });
