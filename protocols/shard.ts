@@ -244,7 +244,8 @@ export interface Purge {
 /** From another shard of the queue, when together they have reached `max_bytes`. */
 export interface Shed {
   readonly type: 'shed';
-  readonly bytes: number;
+  /** To make room for a publish. Unset for the queue's excess. */
+  readonly bytes: number | undefined;
   readonly committedOnly: boolean;
 }
 

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { mock } from 'node:test';
 import { Etcd3 } from 'etcd3';
 import { WebSocket } from 'ws';
+import { SizeLimit } from '../../actors/shard/upkeep/size-limit.js';
 import { startEtcd } from '../../scripts/servers/etcd.js';
 import { connect, formatDump } from '../../system/index.js';
 import { SUBPROTOCOL } from '../../system/net/wire/frame.js';
@@ -239,22 +241,19 @@ describe('the nodes of a cluster', () => {
     assert.equal((await jobs.stats()).messages, 9);
   });
 
-  it('refuse no publish for what another node has dropped since', async () => {
-    const queue = { deduplication_mode: 'keep_latest', retention: { max_bytes: 10_000 } };
-    const [jobs] = await begin({ queue });
-    const publish = (shardingKey, sizeBytes) =>
-      jobs.publish({ payload: Buffer.alloc(sizeBytes), shardingKey, deduplicationKey: 'k' });
-    for (const shardingKey of [KEY_ON.b, KEY_ON.c]) {
-      await publish(KEY_ON.a, 9000);
-      // It grows by a byte at a time, until its node has heard of the other shard.
-      let sizeBytes = 1500;
-      const isRefused = () =>
-        publish(shardingKey, sizeBytes++).then(() => false, failure('QUEUE_FULL'));
-      await until(isRefused, { pauseMs: 5 });
-      await jobs.purge();
-      await publish(shardingKey, 5000);
-      await jobs.purge();
-    }
+  it("take a publish while a reload has raised only the other node's max_bytes", async () => {
+    const limited = (max_bytes) => ({ retention: { max_bytes, overflow: 'drop_oldest' } });
+    const [jobs] = await begin({ queue: limited(10_000) });
+    const { queues } = groupConfig({ queue: limited('1MB') });
+    await nodes[1].reload(sandbox().config({ ...configs[1], queues }));
+    const [low, high] = nodes.map((node) => KEY_ON[nodesOf(node, 'Shard')[0].path.at(-1)]);
+    const dropOldest = mock.method(SizeLimit.prototype, 'dropOldest');
+    await jobs.publishBatch(items(Array(20).fill(Buffer.alloc(1000))), { shardingKey: high });
+    await until(async () => {
+      await jobs.publish({ payload: 'new', shardingKey: low });
+      return dropOldest.mock.callCount() > 1;
+    });
+    assert.equal((await readAll(jobs, { shardingKey: high })).length, 20);
   });
 
   for (const [who, leaver] of Object.entries({

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { cpSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { drain } from '../groups/support.js';
 import { FaultyDisk } from '../support/faulty-disk.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { fill, items, KEY_ON, KiB, MiB, numbered, numbersOf, range } from '../support/queues.js';
 import { removeIndex, segmentsOf, startQueue, THREE_SHARDS, totalSize } from '../support/queues.js';
 import { readAll, readPayloads } from '../support/reading.js';
-import { failure, until, useSandbox } from '../support/sandbox.js';
+import { failure, nodesOf, until, useSandbox } from '../support/sandbox.js';
 
 const SHARDED = { sharding: THREE_SHARDS };
 
@@ -155,6 +156,24 @@ describe('retention', () => {
         clock.block(1);
       }
       assert.deepEqual((await read(queue)).sort(), [5, 6, 7, 8, 9]);
+    });
+
+    it('drops committed messages once for an excess that two shards find (in one process)', async () => {
+      const faulty = new FaultyDisk();
+      const retention = { max_bytes: 100_000, overflow: 'drop_oldest' };
+      let running = await startQueue(sandbox(), { retention }, SHARDED, { disk: faulty.disk });
+      const publish = (count, shardingKey) =>
+        running.queue.publishBatch(items(Array(count).fill(Buffer.alloc(998))), { shardingKey });
+      await publish(95, KEY_ON.a);
+      await drain(running.queue);
+      running = await running.restart();
+      const slow = faulty.hold('read', /\.seg$/);
+      const published = [publish(10, KEY_ON.b), publish(10, KEY_ON.c)];
+      const waitsForShed = ({ waiting }) => waiting?.what.includes('shed');
+      await until(() => nodesOf(running.system, 'QueueShard').filter(waitsForShed).length === 2);
+      slow.release();
+      await Promise.all(published);
+      assert.equal((await running.queue.stats()).messages, 100);
     });
 
     it('drops an excess once when several shards see it', async () => {

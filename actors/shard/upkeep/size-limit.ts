@@ -3,7 +3,7 @@ import { expected, SpillwayError } from '../../../protocols/errors.js';
 import type { Shed } from '../../../protocols/shard.js';
 import { quote } from '../../../protocols/text.js';
 import { Slots } from '../../runtime/slots.js';
-import { afterOthers, type Task } from '../../runtime/task.js';
+import type { Task } from '../../runtime/task.js';
 import type { Log } from '../log/log.js';
 import type { ShardTools } from '../shard-tools.js';
 import type { Retention } from './retention.js';
@@ -12,8 +12,7 @@ import type { Retention } from './retention.js';
 export class SizeLimit {
   /** Admitted and not yet in the log. */
   #pendingBytes = 0;
-  /** For this append, the other shards have been asked to make room. */
-  #asked = false;
+  #enforcing = false;
   readonly #turn = new Slots(1);
 
   constructor(
@@ -69,7 +68,6 @@ export class SizeLimit {
   /** The append has ended, well or not. */
   settle(): void {
     this.#pendingBytes = 0;
-    this.#asked = false;
     this.publish();
   }
 
@@ -80,9 +78,9 @@ export class SizeLimit {
     if (queueShards.oldestMs[shardIndex] === Infinity) queueShards.oldestMs[shardIndex] = 0;
   }
 
-  /** Runs `dropOldest` in the background, if it has work. */
+  /** Runs `dropOldest` in the background, once at a time. */
   enforce(): void {
-    if (this.overflows) this.tools.scope.attempt(this.dropOldest());
+    if (this.overflows && !this.#enforcing) this.tools.scope.attempt(this.#enforce());
   }
 
   /** Committed messages go first, and then the oldest, whichever shard has them. */
@@ -90,27 +88,42 @@ export class SizeLimit {
     const { scope, queueShards } = this.tools;
     yield* this.#shedCommitted(0);
     while (this.overflows) {
-      const { shard } = this.#oldest();
+      const { shard, timeMs } = this.#oldest();
       if (shard < 0) return;
+      const bytes = queueShards.bytes[shard];
       try {
-        yield* this.#order(shard, this.#excessBytes(0), false);
+        yield* this.#order(shard, undefined, false);
       } catch (error) {
         const { code, message } = expected(error);
         scope.logger.warn({ code }, message);
         queueShards.oldestMs[shard] = Infinity;
       }
+      // Its node may have a higher limit, and then would never drop anything.
+      const next = this.#oldest();
+      if (next.shard === shard && next.timeMs === timeMs && queueShards.bytes[shard] === bytes)
+        return;
     }
   }
 
   /** Does this shard's part, for whichever shard found the queue full. */
   shed({ bytes, committedOnly }: Omit<Shed, 'type'>): Task {
-    if (!committedOnly) return this.#turn.run(this.#shedOldest());
-    return this.log.groups.count > 0 ? this.retention.shedCommitted(bytes) : afterOthers();
+    if (bytes !== undefined) return this.retention.shedCommitted(bytes);
+    return this.#turn.run(this.#shedExcess(committedOnly));
+  }
+
+  *#enforce(): Task {
+    this.#enforcing = true;
+    try {
+      yield* this.dropOldest();
+    } finally {
+      this.#enforcing = false;
+    }
   }
 
   /** Several shards may ask for the same excess, so it is measured again in this one's turn. */
-  *#shedOldest(): Task {
+  *#shedExcess(committedOnly: boolean): Task {
     if (!this.overflows) return;
+    if (committedOnly) return yield* this.retention.shedCommitted(this.#excessBytes(0));
     const { shardIndex, queueShards } = this.tools;
     const untilMs = this.#oldest(shardIndex).timeMs;
     const oldestMs = yield* this.retention.shedUntil(this.#excessBytes(0), untilMs);
@@ -145,18 +158,16 @@ export class SizeLimit {
 
   *#shedCommitted(growthBytes: number): Task {
     const { scope, queueShards, shardIndex } = this.tools;
-    // With no group nothing is committed, but a refusal must not rest on another node's old size.
-    if (this.log.groups.count === 0 && (this.#asked || growthBytes === 0)) return;
+    if (this.log.groups.count === 0) return;
     for (let step = 0; step < queueShards.refs.length; step++) {
       const excessBytes = this.#excessBytes(growthBytes);
       if (excessBytes <= 0) return;
-      this.#asked ||= growthBytes > 0;
       const shard = (shardIndex + step) % queueShards.refs.length;
-      yield* scope.tolerate(this.#order(shard, excessBytes, true));
+      yield* scope.tolerate(this.#order(shard, growthBytes > 0 ? excessBytes : undefined, true));
     }
   }
 
-  #order(shard: number, bytes: number, committedOnly: boolean): Task<unknown> {
+  #order(shard: number, bytes: Shed['bytes'], committedOnly: boolean): Task<unknown> {
     const { scope, queueShards, shardIndex } = this.tools;
     const order: Shed = { type: 'shed', bytes, committedOnly };
     return shard === shardIndex ? this.shed(order) : scope.ask(queueShards.refs[shard]!, order);
