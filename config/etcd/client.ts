@@ -145,5 +145,6 @@ function reasonOf(error: unknown): string {
   const reason = message
     .replace(/^\d+ [A-Z_]+: (No connection established\. Last error: )?(Error: )?/, '')
     .replace(/( \(\d{4}-[\d\-T:.]+Z\))?\.? Resolution note:.*$/s, '');
-  return printable(reason.trim());
+  // A connection that ends while it is being made leaves gRPC with no last error.
+  return reason === 'null' ? 'no connection' : printable(reason.trim());
 }
