@@ -109,11 +109,16 @@ const shardSchema = z.looseObject({
     'measure',
     'purge',
     'shed',
-    'gauge',
   ]),
+  queue,
   shard: count,
   publications: packedPublicationsSchema.optional(),
 });
+
+const nodeSchema = z.discriminatedUnion('type', [
+  shardSchema,
+  event('gauge', { queues: listOf(queue), shard: count }),
+]);
 
 export interface Reading extends StoreReading {
   readonly isNode: boolean;
@@ -128,8 +133,9 @@ export function readRequest(
   if (to === ShortForm.store) return { to: 'router', request: unpackStore(given, body, reading) };
   if (to === ShortForm.commit) return { to: 'orchestrator', request: unpackCommit(given) };
   if (reading.isNode && to === 'shard') {
-    verify(shardSchema, given, 'event');
-    const request = given as z.output<typeof shardSchema>;
+    verify(nodeSchema, given, 'event');
+    const request = given as z.output<typeof nodeSchema>;
+    if (request.type === 'gauge') return { to, request };
     const publications =
       request.publications && unpackPublications(request.publications, body, reading.bucketOf);
     return { to, request: { ...request, publications } as unknown as ShardRequest };
