@@ -146,7 +146,10 @@ describe('ownership', () => {
     await etcd.admin.kv.compact({ revision: header.revision, physical: true });
     await etcd.server.members[0].kill();
     await eventually(() => Date.now() - one.ownership.describe().unreachableSince > LEASE_MS);
-    assert.match(one.ownership.describe().problem, /does not answer at 127.*(ECONN|no connection)/);
+    // The first attempts may have met the member as it died.
+    await eventually(() =>
+      /does not answer at 127.*ECONNREFUSED/.test(one.ownership.describe().problem),
+    );
     await etcd.server.members[0].restart();
     const two = await node('two');
     await spread([one, two], [3, 3]);
