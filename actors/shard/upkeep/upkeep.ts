@@ -117,8 +117,9 @@ export class Upkeep {
   *finish(): Task {
     const { scope, volatile } = this.source.tools;
     this.#stopping = true;
-    yield* this.retention.finish();
-    for (const chore of [this.#merger, this.#reclaimer, this.#checkpointer]) yield* chore.finish();
+    // The merger is first: once cancelled, it would begin again and again with no wait in between.
+    for (const chore of [this.#merger, this.retention, this.#reclaimer, this.#checkpointer])
+      yield* chore.finish();
     if (volatile) return;
     yield* scope.tolerate(this.reclaim());
     // Without it the next start only replays more.
@@ -227,8 +228,7 @@ export class Upkeep {
   *#merge(): Task {
     const { tools, log } = this.source;
     const inputs = runsToMerge(log.keys.runs.filter((run) => !run.unwritten));
-    // Once cancelled it would begin again and again, with no wait in between.
-    if (inputs.length === 0 || this.#stopping) return;
+    if (inputs.length === 0) return;
     const keys = inputs.reduce((sum, run) => sum + run.keys, 0);
     const output = log.keys.beginRun(keys, inputs.at(-1)!.endId);
     const order = { inputs, output, firstId: log.firstId, cancelled: () => this.#stopping };
