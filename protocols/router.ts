@@ -118,7 +118,6 @@ export interface FindEnd {
 export interface EndFound {
   readonly type: 'endFound';
   readonly cursor: string;
-  readonly shardCount: number;
 }
 
 /** A poll by a ConsumerGroup, which keeps the positions itself. */

@@ -273,8 +273,7 @@ class Router implements Behaviour<RouterProtocol> {
 
   *#findEnd(queue: string): Task<EndFound> {
     const end = yield* this.#resolve(queue, 'end');
-    const cursor = this.#route(queue).cursors.encode(end);
-    return { type: 'endFound', cursor, shardCount: end.shards.length };
+    return { type: 'endFound', cursor: this.#route(queue).cursors.encode(end) };
   }
 
   *#stats(queue: string): Task<StatsFound> {

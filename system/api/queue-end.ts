@@ -23,11 +23,11 @@ export class QueueEnd {
     readonly ids: ShardEnds,
   ) {}
 
-  static of(link: Link, queue: string, { cursor, shardCount }: EndFound): QueueEnd {
+  static of(link: Link, queue: string, { cursor }: EndFound): QueueEnd {
     // There, a message past the end may have replaced one before it, and its key would be missed.
     // So a shard ends where the reader first catches up with it.
     const replaces = link.queue(queue).deduplicationMode === 'keep_latest';
-    const codec = new CursorCodec(queue, shardCount);
+    const codec = new CursorCodec(queue, link.shardCount);
     const ids = codec.parse(cursor)!.shards.map(({ position }) => (replaces ? null : position));
     return new QueueEnd(codec, ids);
   }
